@@ -1,0 +1,1 @@
+"""Readers that turn files into rows. `registry` lists them; none of them knows Django."""

@@ -1,0 +1,71 @@
+"""What every reader takes and gives."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ingest.limits import Limits, current_limits
+from ingest.record import Problem
+
+DateOrder = Literal["dmy", "mdy"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The choices that `rotwatch import`, the upload page and `POST attempts` offer."""
+
+    # Field -> the table's own column name (`--map`), and field -> text for all rows (`--set`).
+    column_map: Mapping[str, str] = field(default_factory=dict)
+    set_values: Mapping[str, str] = field(default_factory=dict)
+    date_order: DateOrder | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    outcomes: Path | None = None
+    infer_verdicts: bool = False
+    # The project's settings that readers need: model -> window, and the OpenTelemetry rule.
+    window_limits: Mapping[str, int] = field(default_factory=dict)
+    evaluation: Mapping[str, Any] = field(default_factory=dict)
+    limits: Limits = field(default_factory=current_limits)
+
+
+class Row(NamedTuple):
+    """One record as read, not yet validated.
+
+    `values` holds JSON-like values under the record's field names; `occurred_at` may be a
+    datetime, naive where the source gives no offset. Unknown names stay in, to be warned about.
+    `place` is where a person would look ("row 12"). `problems` are cells that could not be read.
+    """
+
+    values: dict[str, Any]
+    place: str = ""
+    problems: Sequence[Problem] = ()
+
+
+@dataclass
+class Document:
+    """Rows that stand or fall together: one table, or one run's log.
+
+    `rows` is read once, before the next document is asked for, and may raise `FormatError` or
+    `LimitError`. `warnings` may grow until it ends. `digest` identifies a table's content, for
+    rows that nothing else tells apart; it is None for a request body.
+    """
+
+    name: str
+    format: str
+    rows: Iterable[Row]
+    digest: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A damaged, truncated or unknown file. The rest of an import goes on without it."""
+
+    name: str
+    reason: str
+
+
+class FormatError(ValueError):
+    """Input that cannot be read. The message names the cause and any option that settles it."""
