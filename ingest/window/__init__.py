@@ -1,0 +1,1 @@
+"""Usage objects and messages to size and composition. Standard library only."""

@@ -1,0 +1,51 @@
+"""Tolerant access to values that may be dicts, SDK objects or something else altogether."""
+
+from collections.abc import Mapping, Sequence
+
+
+def get(value: object, *path: str) -> object:
+    """The key or attribute at `path`, or None."""
+    for name in path:
+        if type(value) is dict or isinstance(value, Mapping):
+            value = value.get(name)
+        elif value is None or isinstance(value, str | bytes | list | tuple | int | float):
+            return None
+        else:
+            try:
+                value = getattr(value, name, None)
+            except Exception:  # an SDK's property can raise anything
+                return None
+    return value
+
+
+def first(value: object, *names: str) -> object:
+    """The first of `names` that is present and not None."""
+    for name in names:
+        if (found := get(value, name)) is not None:
+            return found
+    return None
+
+
+def items(value: object) -> Sequence[object]:
+    if isinstance(value, list | tuple):
+        return value
+    if value is None or isinstance(value, str | bytes | dict):
+        return ()
+    return value if isinstance(value, Sequence) else ()
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def count(value: object) -> int | None:
+    """A whole number of 0 or more. Digits in a string count: protobuf's JSON writes them so."""
+    if isinstance(value, bool):
+        return None
+    if isinstance(value, int):
+        return value if value >= 0 else None
+    if isinstance(value, float):
+        return int(value) if value >= 0 and value.is_integer() else None
+    if isinstance(value, str) and len(value) < 20 and value.isdecimal():
+        return int(value)
+    return None
