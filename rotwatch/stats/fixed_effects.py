@@ -1,0 +1,151 @@
+"""A linear probability model with absorbed effects and clustered errors.
+
+Effects are absorbed by subtracting group means (Frisch-Waugh-Lovell), so time and memory grow
+with rows times regressors, whatever the number of groups.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rotwatch.stats.clustered import Floats, Influence, Interval
+
+Codes = NDArray[np.intp]
+
+_ROUNDING = 1e-10
+
+
+def cross(*codes: NDArray[Any]) -> tuple[Codes, int]:
+    """Number the combinations of integer codes that occur, in order, and count them."""
+    joined, size = np.zeros(len(codes[0]), np.intp), 1
+    if not len(joined):
+        return joined, 0
+    for column in codes:
+        low = int(column.min())
+        span = int(column.max()) - low + 1
+        if size * span >= 2**62:
+            joined, size = _renumber(joined, size)
+        joined *= span
+        joined += column
+        joined -= low
+        size *= span
+    return _renumber(joined, size)
+
+
+def _renumber(codes: Codes, size: int) -> tuple[Codes, int]:
+    if size > 32 * len(codes) + 65_536:
+        distinct, dense = np.unique(codes, return_inverse=True)
+        return dense, len(distinct)
+    seen = np.zeros(size, np.bool_)
+    seen[codes] = True
+    used = np.flatnonzero(seen)
+    if len(used) == size:
+        return codes, size
+    ranks = np.empty(size, np.int32)
+    ranks[used] = np.arange(len(used), dtype=np.int32)
+    return ranks[codes].astype(np.intp), len(used)
+
+
+def sums(codes: Codes, values: NDArray[Any] | None, size: int = 0) -> Floats:
+    """Add up `values` by code, or count the codes where there are no values."""
+    return np.bincount(codes, values, size).astype(np.float64, copy=False)
+
+
+def invert(gram: Floats) -> tuple[Floats, Floats]:
+    """The pseudo-inverse of a Gram matrix, and the directions that it leaves undetermined."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > _ROUNDING * max(float(values.max(initial=0)), 1)
+    return (vectors[:, kept] / values[kept]) @ vectors[:, kept].T, vectors[:, ~kept]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted model. Ask it for coefficients, or for weighted sums of them."""
+
+    _centred: Floats
+    _residuals: Floats
+    _weights: Floats | None
+    _clusters: Codes
+    _absorbed: bool
+    _scales: Floats
+    _coefficients: Floats
+    _inverse: Floats
+    _undetermined: Floats
+
+    def estimate(self, index: int = 0) -> Interval | None:
+        """One regressor's coefficient, or None where the data cannot give it an interval."""
+        return self.contrast(np.eye(len(self._scales))[index])
+
+    def contrast(self, weights: Sequence[float] | Floats) -> Interval | None:
+        influence = self.influence(weights)
+        return None if influence is None else influence.interval()
+
+    def influence(self, weights: Sequence[float] | Floats) -> Influence | None:
+        wanted = np.asarray(weights, np.float64) / self._scales
+        if np.abs(wanted @ self._undetermined).max(initial=0) > 1e-6 * np.abs(wanted).max():
+            return None
+        z = (self._inverse @ wanted / self._scales) @ self._centred
+        weighted = z if self._weights is None else z * self._weights
+        squares = weighted * z
+        masses = sums(self._clusters, squares)
+        bearing = squares > _ROUNDING * squares.mean()
+        attempts = np.count_nonzero(bearing) if self._weights is None else self._weights @ bearing
+        pooled = None
+        if not self._absorbed:
+            rows = len(z) if self._weights is None else self._weights.sum()
+            pooled = sums(self._clusters, weighted) ** 2 / (rows * np.maximum(masses, 1e-300))
+        scores = sums(self._clusters, weighted * self._residuals)
+        value = float(wanted @ self._coefficients)
+        return Influence(value, scores, masses, float(attempts), pooled)
+
+
+def fit_linear(
+    outcome: NDArray[Any],
+    regressors: Sequence[NDArray[Any]],
+    clusters: NDArray[Any],
+    groups: NDArray[Any] | None = None,
+    weights: NDArray[Any] | None = None,
+) -> Fit:
+    """Regress `outcome` on `regressors`, with an intercept for each of `groups`, or one for all.
+
+    `clusters` and `groups` are codes from zero up, and no group may span two clusters: pass the
+    task for both, or `cross(task, model)[0]` for `groups`. Rows that share a group and all
+    their regressors may be merged, with their mean outcome and their count in `weights`; the
+    results are the same. Regressors may be collinear or constant: those get no estimate.
+    """
+    counts = None if weights is None else np.asarray(weights, np.float64)
+    table = np.empty((len(regressors) + 1, len(outcome)))
+    for row, column in zip(table, [outcome, *regressors], strict=True):
+        row[:] = column
+    # Scaling by the size before centring tells a constant's rounding error from variation.
+    scales = np.maximum(table.max(axis=1, initial=0), -table.min(axis=1, initial=0))[1:]
+    scales[scales == 0] = 1
+    if len(outcome):
+        _centre(table, groups, counts)
+    products = (table if counts is None else table * counts) @ table.T
+    inverse, undetermined = invert(products[1:, 1:] / np.outer(scales, scales))
+    coefficients = inverse @ (products[1:, 0] / scales)
+    return Fit(
+        table[1:],
+        table[0] - (coefficients / scales) @ table[1:],
+        counts,
+        clusters.astype(np.intp, copy=False),
+        groups is not None,
+        scales,
+        coefficients,
+        inverse,
+        undetermined,
+    )
+
+
+def _centre(table: Floats, groups: NDArray[Any] | None, counts: Floats | None) -> None:
+    if groups is None:
+        table -= np.average(table, axis=1, weights=counts)[:, None]
+        return
+    codes = groups.astype(np.intp, copy=False)
+    sizes = np.maximum(sums(codes, counts), 1e-300)
+    for row in table:
+        row -= (sums(codes, row if counts is None else row * counts) / sizes)[codes]
