@@ -1,0 +1,80 @@
+"""Context sizes sorted into buckets."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MARKS = (*(thousands * 1000 for thousands in (2, 4, 8, 16, 32, 64, 128, 192, 256, 512)), 1_000_000)
+# Percent of `window_limit`.
+SHARE_MARKS = (1, 2, 3, 6, 12, 25, 50, 75, 100)
+AUTO_RANGES = 8
+_AUTO_SAMPLE = 200_000
+_TOKENS = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,6})?)([km]?)", re.IGNORECASE)
+_SCALE = {"": 1, "k": 1_000, "m": 1_000_000}
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """Bucket `i` is called `names[i]` and holds sizes from `starts[i]` up to the next start."""
+
+    names: tuple[int, ...]
+    starts: tuple[float, ...]
+
+    @classmethod
+    def nearest(cls, marks: Sequence[int] = MARKS) -> "Buckets":
+        """Each size goes to the nearest mark on a log scale."""
+        return cls(tuple(marks), (0, *(math.sqrt(a * b) for a, b in pairwise(marks))))
+
+    @classmethod
+    def ranges(cls, edges: Sequence[int]) -> "Buckets":
+        return cls(tuple(edges), tuple(edges))
+
+    def codes(self, sizes: NDArray[Any]) -> NDArray[np.int64]:
+        """Each size's bucket; -1 for one that is unknown (negative) or below the first edge."""
+        whole = sizes.dtype.kind == "i"
+        # For so few edges, counting them is several times faster than a binary search.
+        passed = np.zeros(len(sizes), np.int8)
+        for start in self.starts:
+            passed += sizes >= (math.ceil(start) if whole else start)
+        return passed.astype(np.int64) - 1
+
+    def bounds(self, code: int) -> tuple[int, int | None]:
+        """The least and greatest whole size in a bucket; the last bucket has no greatest."""
+        last = code + 1 == len(self.starts)
+        return math.ceil(self.starts[code]), None if last else math.ceil(self.starts[code + 1]) - 1
+
+
+def equal_count_edges(sizes: NDArray[Any], ranges: int = AUTO_RANGES) -> tuple[int, ...]:
+    known = sizes[sizes >= 0]
+    if not len(known):
+        return (0,)
+    if len(known) > _AUTO_SAMPLE:
+        known = known[np.random.default_rng(0).integers(len(known), size=_AUTO_SAMPLE)]
+    ordered = np.sort(known)
+    cuts = ordered[np.arange(ranges) * len(ordered) // ranges]
+    cuts[0] = sizes[sizes >= 0].min()
+    return tuple(sorted({int(cut) for cut in cuts}))
+
+
+def parse_tokens(text: str) -> int:
+    if match := _TOKENS.fullmatch(text):
+        tokens = Decimal(match[1]) * _SCALE[match[2].lower()]
+        if tokens == int(tokens) < 2**62:
+            return int(tokens)
+    raise ValueError("Expected a whole number such as 64000 or 64k.")
+
+
+def tokens_label(tokens: float) -> str:
+    """64,000 as `64K`, to three significant figures."""
+    rounded = float(f"{tokens:.3g}")
+    for scale, suffix in ((1_000_000, "M"), (1_000, "K")):
+        if rounded >= scale:
+            return f"{rounded / scale:g}{suffix}"
+    return f"{rounded:g}"
