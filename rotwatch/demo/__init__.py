@@ -1,0 +1,1 @@
+"""Simulated projects that show what every page looks like with data."""

@@ -1,0 +1,57 @@
+"""Counting by integer keys, in memory that grows with the data and not with the key space."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rotwatch.stats.clustered import Floats
+
+Integers = NDArray[np.integer[Any]]
+Counts = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+class Cells(NamedTuple):
+    """One entry for each pair of a group and a task that occurs, sorted by group, then task."""
+
+    group: Counts
+    task: Counts
+    attempts: Counts
+    passes: Counts
+
+
+def tally(group: Integers, task: Integers, passed: Flags) -> Cells:
+    """Count attempts and passes for each task within each group."""
+    tasks = int(task.max(initial=0)) + 1
+    space = (int(group.max(initial=0)) + 1) * tasks
+    # The verdict rides in the lowest bit, so that one pass counts attempts and passes.
+    keys = group.astype(np.int32 if space < 2**30 else np.int64)
+    keys *= tasks
+    keys += task
+    keys <<= 1
+    keys += passed
+    # Past this, clearing and scanning a table costs more than sorting the keys.
+    if space <= len(keys) // 2 + 4096:
+        counts = np.bincount(keys, minlength=2 * space)
+        attempts = counts[::2] + counts[1::2]
+        cells = np.flatnonzero(attempts)
+        return Cells(cells // tasks, cells % tasks, attempts[cells], counts[1::2][cells])
+    keys.sort()
+    pairs = keys >> 1
+    last = np.ones(len(pairs), dtype=np.bool_)
+    last[:-1] = pairs[1:] != pairs[:-1]
+    ends = np.flatnonzero(last)
+    cell_group, cell_task = np.divmod(pairs[ends], tasks)
+    return Cells(
+        cell_group.astype(np.int64),
+        cell_task.astype(np.int64),
+        np.diff(ends, prepend=-1),
+        np.diff(np.cumsum(keys & 1, dtype=np.int64)[ends], prepend=0),
+    )
+
+
+def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
+    """`top / bottom`, and zero where `bottom` is zero."""
+    result: Floats = np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom != 0)
+    return result
