@@ -1,6 +1,7 @@
 """Tolerant access to values that may be dicts, SDK objects or something else altogether."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 
 def get(value: object, *path: str) -> object:
@@ -49,3 +50,25 @@ def count(value: object) -> int | None:
     if isinstance(value, str) and len(value) < 20 and value.isdecimal():
         return int(value)
     return None
+
+
+def number(value: object) -> float | None:
+    """A finite number."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) < 1e300 else None
+
+
+def moment(value: object) -> datetime | None:
+    """ISO 8601, or epoch seconds or milliseconds. Naive if the text has no offset."""
+    try:
+        if isinstance(value, str):
+            parsed = datetime.fromisoformat(value)
+        elif (seconds := number(value)) is not None:
+            parsed = datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+        else:
+            return None
+    except (ValueError, OverflowError, OSError):
+        return None
+    # Scripted models and unset clocks write zero.
+    return parsed if 2000 < parsed.year < 3000 else None

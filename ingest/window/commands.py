@@ -1,0 +1,159 @@
+"""The effect of a shell script: what it views, edits, tests or builds."""
+
+import posixpath
+import re
+
+from ingest.window.effects import Effect
+from ingest.window.patches import is_absolute, patch_files
+from ingest.window.runners import is_build, is_test, unwrapped
+from ingest.window.scripts import written_paths
+from ingest.window.shell import Command, split_commands
+
+_VIEWERS = {"cat", "nl", "head", "tail", "less", "more", "bat", "tac", "get-content", "filemap"}
+_SEARCHERS = {"grep", "egrep", "rg"}
+# Programs whose redirected output is text that the agent wrote or rearranged.
+_AUTHORS = {"cat", "echo", "printf", "sed", "awk", "head", "tail", "tee", "}", ""}
+_SHELLS = {"bash", "sh", "zsh"}
+_INTERPRETER = re.compile(r"python[\d.]*|py|node|ruby")
+_IN_PLACE = re.compile(r"-[a-zA-Z0]{0,4}i.*|--in-place.*")
+_CONTEXT_FLAG = re.compile(r"-[a-zA-Z]*[ABC]\d*|--(?:after-|before-)?context.*")
+_FILE_NAME = re.compile(r"[\w./~@+-]*(?:\.[A-Za-z]\w*|/[\w-]+)|[A-Z][A-Za-z]+")
+_DEEPEST_SCRIPT = 3
+
+
+class ShellSession:
+    """Remembers the files that a thread wrote, since running one may be the real edit."""
+
+    def __init__(self) -> None:
+        self._written: dict[str, str] = {}
+
+    def remember(self, path: str, text: str) -> None:
+        if text:
+            self._written[posixpath.basename(path)] = text
+
+    def effect(self, script: str, directory: str = "") -> Effect:
+        effect = Effect()
+        self._run(script, directory, effect, 0)
+        return effect
+
+    def _run(self, script: str, directory: str, effect: Effect, depth: int) -> None:
+        piped = ""
+        previous = Command()
+        for command in split_commands(script):
+            words = unwrapped(command.words)
+            if words[:1] == ["cd"]:
+                directory = _joined(directory, words[1]) if words[1:] else ""
+                continue
+            effect.status_of = None
+            in_pipe = previous.then == "|"
+            text = command.document or (piped if in_pipe else "")
+            self._command(words, command, text, directory, effect, depth)
+            piped = text or (" ".join(words[1:]) if words[:1] in (["echo"], ["printf"]) else "")
+            previous = command
+        if previous.then == "&":
+            effect.status_of = None
+
+    def _command(
+        self,
+        words: list[str],
+        command: Command,
+        text: str,
+        directory: str,
+        effect: Effect,
+        depth: int,
+    ) -> None:
+        program = posixpath.basename(words[0]).lower() if words else ""
+        flags = [word for word in words[1:] if word.startswith("-")]
+        operands = [word for word in words[1:] if word and not word.startswith("-")]
+
+        def paths(names: list[str]) -> list[str]:
+            return [_joined(directory, name) for name in names if not name.startswith("/dev/")]
+
+        def files(names: list[str]) -> list[str]:
+            return paths([name for name in names if _looks_like_file(name)])
+
+        targets = paths(command.targets + (operands if program == "tee" else []))
+        authored = program in _AUTHORS and (program != "tee" or bool(text))
+        if targets and authored:
+            effect.edit(*targets)
+            for target in targets:
+                self.remember(target, text or " ".join(operands))
+        else:
+            effect.touched += targets
+
+        if program in ("sed", "gsed", "perl") and any(map(_IN_PLACE.fullmatch, flags)):
+            effect.edit(*files(operands[1:]))
+        elif program in _VIEWERS or program in ("sed", "awk"):
+            if not targets:
+                named = operands if program in _VIEWERS else operands[1:]
+                effect.viewed += files(named + command.sources)
+        elif program in _SEARCHERS:
+            # With lines of context from named files, a search is a way to read them.
+            if any(map(_CONTEXT_FLAG.fullmatch, flags)):
+                named = [word for word in operands if not word.isdecimal()][1:]
+                effect.viewed += [path for path in files(named) if posixpath.splitext(path)[1]]
+        elif program in ("apply_patch", "applypatch", "patch") or words[:2] == ["git", "apply"]:
+            if not {"--check", "--dry-run", "--stat"}.intersection(flags):
+                patches = [text, *operands, *map(self._recalled, operands + command.sources)]
+                named = paths(patch_files("\n".join(patches)))
+                explicit = files(operands[:1]) if program == "patch" and "-i" not in flags else []
+                effect.edit(*(explicit or named))
+        elif program == "git":
+            _git(operands, files(operands[1:]), bool(targets), effect)
+        elif program in ("mv", "cp") and len(operands) > 1:
+            effect.touched += paths(operands if program == "mv" else operands[-1:])
+            if program == "mv":
+                effect.removed += paths(operands[:-1])
+                if files(operands[-1:]):
+                    effect.edit(*files(operands[-1:]))
+        elif program == "rm":
+            effect.removed += paths(operands)
+        elif program in ("touch", "ed", "ex"):
+            effect.touched += files(operands)
+        elif program == "str_replace_editor" and len(operands) > 1:
+            if operands[0] == "view":
+                effect.viewed += files(operands[1:2])
+            else:
+                effect.edit(*paths(operands[1:2]))
+        elif is_test(program, words[1:]):
+            effect.test()
+        elif is_build(program, words[1:]):
+            effect.builds = True
+        elif program in _SHELLS or (words and words[0].endswith(".sh")):
+            source = operands[0] if program in _SHELLS and operands else words[0]
+            inline = any(flag.endswith("c") for flag in flags) and operands
+            script = source if inline else text or self._recalled(source)
+            if depth < _DEEPEST_SCRIPT:
+                self._run(script, directory, effect, depth + 1)
+        elif _INTERPRETER.fullmatch(program):
+            inline = operands and {"-c", "-e"}.intersection(flags)
+            code = operands[0] if inline else text or self._recalled("".join(operands[:1]))
+            if written := written_paths(code):
+                effect.edit(*paths(written))
+
+    def _recalled(self, path: str) -> str:
+        return self._written.get(posixpath.basename(path), "")
+
+
+def _git(operands: list[str], files: list[str], redirected: bool, effect: Effect) -> None:
+    match operands:
+        case ["diff", *_]:
+            effect.shows_diff |= not redirected
+        case ["show", target, *_] if ":" in target and not redirected:
+            effect.viewed.append(target.partition(":")[2])
+        case ["checkout" | "restore" | "mv", *_]:
+            effect.touched += files
+        case ["rm", *_]:
+            effect.removed += files
+        case ["stash", "pop" | "apply", *_]:
+            effect.steps.append("unstash")
+        case ["stash"] | ["stash", "push" | "save", *_]:
+            effect.steps.append("stash")
+
+
+def _looks_like_file(word: str) -> bool:
+    return len(word) < 300 and _FILE_NAME.fullmatch(word) is not None
+
+
+def _joined(directory: str, path: str) -> str:
+    return path if is_absolute(path) else posixpath.join(directory, path)

@@ -1,0 +1,106 @@
+"""Which command lines run tests, and which build, lint or install."""
+
+import posixpath
+import re
+
+_KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "!", "{"}
+_WRAPPERS = {"sudo", "time", "timeout", "env", "nice", "nohup", "xvfb-run", "command", "exec"}
+_WRAPPERS |= {"xargs", "npx", "bunx", "uvx", "stdbuf"}
+_RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "conda", "rye", "pixi", "coverage"}
+_RUNNERS |= {"bundle", "pnpm", "npm", "yarn", "dotenv"}
+_FLAGS_WITH_VALUE = {"-n", "--name", "--with", "--python", "--group", "--extra", "--project", "-p"}
+_FLAGS_WITH_VALUE |= {"--directory", "--env-file", "--source"}
+_PREFIX_WORD = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?", re.DOTALL)
+_PYTHON = re.compile(r"python[\d.]*|py|pypy3?")
+
+_TEST_PROGRAMS = {"pytest", "py.test", "unittest", "nosetests", "nose", "nose2", "tox", "nox"}
+_TEST_PROGRAMS |= {"jest", "vitest", "mocha", "ava", "rspec", "phpunit", "pest", "ctest", "trial"}
+_TEST_PROGRAMS |= {"doctest", "bats", "karma", "gotestsum", "behave", "stestr", "prove"}
+# Programs that test or build according to the task that they are given.
+_TASK_PROGRAMS = {"npm", "pnpm", "yarn", "bun", "deno", "cargo", "go", "dotnet", "swift", "mix"}
+_TASK_PROGRAMS |= {"make", "just", "task", "mvn", "mvnw", "gradle", "gradlew", "bazel", "sbt"}
+_TASK_PROGRAMS |= {"rake", "rails", "flutter", "dart", "zig", "stack", "cabal", "meson", "ninja"}
+_TASK_PROGRAMS |= {"composer", "playwright", "manage.py", "django-admin", "django", "setup.py"}
+_TASK_PROGRAMS |= {"turbo", "nx", "ng", "hatch", "artisan", "xcodebuild", "next", "vite", "docker"}
+_TASK_PROGRAMS |= {"pip", "pip3", "uv", "poetry", "conda", "apt", "apt-get", "bundle"}
+_TEST_TASK = re.compile(r"(?:[\w-]*[:_-])?(?:tests?|nextest|pytest|spec|e2e)(?:[:_.-][\w:.-]+)?")
+_BUILD_TASK = re.compile(
+    r"(?:build|build_ext|compile|check|clippy|vet|lint|typecheck|type-check|install|ci|sync"
+    r"|develop|package|verify|assemble|precommit)(?:[:_.-][\w:.-]+)?"
+)
+_BUILD_PROGRAMS = {"make", "cmake", "ninja", "gcc", "g++", "cc", "clang", "clang++", "rustc"}
+_BUILD_PROGRAMS |= {"javac", "tsc", "mypy", "pyright", "ruff", "flake8", "pylint", "eslint", "ty"}
+_BUILD_PROGRAMS |= {"webpack", "py_compile", "compileall", "pre-commit", "sphinx-build", "biome"}
+_BUILD_PROGRAMS |= {"golangci-lint", "configure", "msbuild", "xcodebuild"}
+_TEST_SCRIPT = re.compile(r"(?:run_?-?tests?|runtests?|tests?|doctest)(?:\.(?:py|sh|js))?")
+_TEST_FILE = re.compile(r"test_\w+\.py|\w+_tests?\.\w+|[\w.-]+\.(?:test|spec)\.\w+")
+_NOT_A_RUN = {"--version", "--help", "-h", "--collect-only", "--co", "--list", "--listTests"}
+
+
+def unwrapped(words: list[str]) -> list[str]:
+    """The command proper: without variables, `timeout 60`, `uv run` and the like before it."""
+    start = 0
+    while start < len(words):
+        word = words[start]
+        if word in _RUNNERS and _runs_program(word, words[start + 1 : start + 2]):
+            if word == "coverage":
+                return ["python", *words[start + 2 :]]
+            start += 2
+        elif start and word in _FLAGS_WITH_VALUE:
+            start += 2
+        elif word in _KEYWORDS or word in _WRAPPERS or _PREFIX_WORD.fullmatch(word):
+            start += 1
+        else:
+            break
+    return words[start:]
+
+
+def _runs_program(runner: str, following: list[str]) -> bool:
+    return following == (["exec"] if runner in ("bundle", "pnpm", "npm", "yarn") else ["run"])
+
+
+def is_test(program: str, arguments: list[str]) -> bool:
+    # `test` alone is the shell's own comparison.
+    if program == "test" and not any("/" in word and word[0] != "-" for word in arguments[:1]):
+        return False
+    program, arguments = _launched(program, arguments)
+    if _NOT_A_RUN.intersection(arguments):
+        return False
+    if program in _TASK_PROGRAMS:
+        tasks = _tasks(arguments)
+        return not any(map(_BUILD_TASK.fullmatch, tasks[:1])) and (
+            program != "docker" and any(map(_TEST_TASK.fullmatch, tasks))
+        )
+    return bool(
+        program in _TEST_PROGRAMS
+        or (program == "node" and "--test" in arguments)
+        or _TEST_SCRIPT.fullmatch(program)
+        or _TEST_FILE.fullmatch(program)
+    )
+
+
+def is_build(program: str, arguments: list[str]) -> bool:
+    program, arguments = _launched(program, arguments)
+    if _NOT_A_RUN.intersection(arguments):
+        return False
+    return program in _BUILD_PROGRAMS or (
+        program in _TASK_PROGRAMS and any(map(_BUILD_TASK.fullmatch, _tasks(arguments)))
+    )
+
+
+def _tasks(arguments: list[str]) -> list[str]:
+    return [word for word in arguments if not word.startswith("-") and len(word) < 80][:3]
+
+
+def _launched(program: str, arguments: list[str]) -> tuple[str, list[str]]:
+    """The module or script that an interpreter is asked to run, with its own arguments."""
+    if program in ("yarn", "pnpm") and arguments[:1] and arguments[0] in _TEST_PROGRAMS:
+        return arguments[0], arguments[1:]
+    if not (_PYTHON.fullmatch(program) or program in ("bash", "sh", "node", "ruby", "php")):
+        return program, arguments
+    for index, word in enumerate(arguments):
+        if word in ("-c", "-e", "-lc", "-", "--test"):
+            break
+        if not word.startswith("-") and arguments[index - 1 : index] not in (["-W"], ["-X"]):
+            return posixpath.basename(word), arguments[index + 1 :]
+    return program, arguments
