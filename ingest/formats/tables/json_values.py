@@ -1,0 +1,183 @@
+"""The values in JSON text: one object, an array, JSON Lines, or any run of those."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ingest.formats.base import FormatError
+from ingest.formats.tables.cells import too_deep_message
+from ingest.formats.tables.source import UNDECODED, Source
+from ingest.limits import MIB, LimitError
+
+_READ_WHOLE_BYTES = 4 * MIB
+_START = re.compile(r"\s*(?:```\w*\s*)?(?:(\{)|\[\s*(?:[-\[\]{\"\d]|null|true|false|$))")
+_FENCE = re.compile(r"\s*(?:```\w*)?\s*")
+_BETWEEN_DOCUMENTS = re.compile(r"(?:[\s,\ufeff]+|```\w*)*")
+_SPACE = re.compile(r"\s*")
+# The longest token that a chunk's end can cut in two: `-Infinity`, or an escaped surrogate pair.
+_TOKEN_MARGIN = 16
+_decode = msgspec.json.Decoder().decode
+# The standard library also takes NaN, which Python and pandas write for an empty value.
+_lenient = json.JSONDecoder(strict=False)
+
+
+class Broken(NamedTuple):
+    """Stands in for a line that is not JSON."""
+
+    reason: str
+
+
+def looks_like_json(start: str) -> bool:
+    return _START.match(start) is not None
+
+
+def is_json_lines(source: Source, start: str) -> bool:
+    """Whether one of the first lines is a whole object: the very first may be the broken one."""
+    if not (match := _START.match(start)) or not match[1]:
+        return False
+    lines = (line for line in source.lines() if not _FENCE.fullmatch(line))
+    for number, line in enumerate(islice(lines, 5)):
+        if line.strip() == "{":
+            return False
+        if (number == 0 or line[0] == "{") and line.rstrip().endswith(("}", "},")):
+            values = _line_values(line, source)
+            if type(values[0]) is dict:
+                return True
+    return False
+
+
+def line_values(source: Source) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(source.lines(), 1):
+        try:
+            value = _decode(line)
+        except (ValueError, RecursionError):
+            if not _FENCE.fullmatch(line):
+                for value in _line_values(line, source):
+                    yield f"line {number}", value
+        else:
+            yield f"line {number}", value
+
+
+def _line_values(line: str, source: Source) -> list[Any]:
+    if not line.isascii() and UNDECODED.search(line):
+        return [Broken("The line has bytes that are not in the file's encoding. See --encoding.")]
+    values = []
+    position = _skip(_BETWEEN_DOCUMENTS, line, 0)
+    try:
+        # Joining files that lack a last line end puts two objects on one line.
+        while position < len(line) and len(values) < 1_000:
+            value, position = _lenient.raw_decode(line, position)
+            values.append(value)
+            position = _skip(_BETWEEN_DOCUMENTS, line, position)
+    except RecursionError:
+        return [Broken(too_deep_message(source.limits))]
+    except json.JSONDecodeError as error:
+        return [Broken(f"The line is not JSON: {_reason(error)} at column {error.pos + 1}.")]
+    except ValueError:
+        return [Broken("The line has a number with too many digits.")]
+    if position < len(line) or not values or any(type(value) is not dict for value in values):
+        return [Broken("The line is not one JSON object.")]
+    return values
+
+
+def document_values(source: Source) -> Iterator[tuple[str, Any]]:
+    values = None
+    if source.size <= _READ_WHOLE_BYTES and source.encoding == "utf-8":
+        try:
+            whole = _decode(b"".join(source.chunks()))
+        except (ValueError, RecursionError):
+            pass
+        else:
+            values = iter(whole if type(whole) is list else [whole])
+    for number, value in enumerate(values or _Scanner(source).values(), 1):
+        yield f"record {number}", value
+
+
+def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position
+
+
+def _reason(error: json.JSONDecodeError) -> str:
+    return error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+
+
+class _Scanner:
+    """Walks arrays of any length, holding one chunk of text at a time."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._reader = source.text()
+        self._text = ""
+        self._position = 0
+        self._lines_before = 0
+        self._columns_before = 0
+        self._ended = False
+
+    def values(self) -> Iterator[Any]:
+        while first := self._peek(_BETWEEN_DOCUMENTS):
+            if first != "[":
+                yield self._value()
+                continue
+            self._position += 1
+            while self._peek(_SPACE) != "]":
+                yield self._value()
+                if (after := self._peek(_SPACE)) == ",":
+                    self._position += 1
+                elif after != "]":
+                    reason = "expecting ',' or ']'" if after else "it ends inside an array"
+                    raise self._broken(reason, self._position)
+            self._position += 1
+
+    def _peek(self, skipped: re.Pattern[str]) -> str:
+        while True:
+            self._position = _skip(skipped, self._text, self._position)
+            if self._ended or self._position + _TOKEN_MARGIN < len(self._text):
+                return self._text[self._position : self._position + 1]
+            self._extend()
+
+    def _value(self) -> Any:
+        while True:
+            try:
+                value, end = _lenient.raw_decode(self._text, self._position)
+            except RecursionError:
+                raise LimitError(too_deep_message(self._source.limits)) from None
+            except json.JSONDecodeError as error:
+                cut = error.pos + _TOKEN_MARGIN >= len(self._text) or "Unterminated" in error.msg
+                if self._ended or not cut:
+                    at_end = error.pos >= len(self._text)
+                    reason = "it is cut short" if at_end else _reason(error)
+                    raise self._broken(reason, error.pos) from None
+            except ValueError:
+                raise self._broken("a number has too many digits", self._position) from None
+            else:
+                if self._ended or end + _TOKEN_MARGIN < len(self._text):
+                    self._position = end
+                    return value
+            self._extend()
+
+    def _extend(self) -> None:
+        done, rest = self._text[: self._position], self._text[self._position :]
+        if len(rest) > self._source.limits.max_log_bytes:
+            raise self._source.too_long()
+        self._lines_before += done.count("\n")
+        earlier = 0 if "\n" in done else self._columns_before
+        self._columns_before = earlier + len(done) - done.rfind("\n") - 1
+        try:
+            chunk = self._reader.read(max(MIB, len(rest)))
+        except UnicodeError as error:
+            raise self._source.undecodable() from error
+        self._text, self._position, self._ended = rest + chunk, 0, not chunk
+        if not chunk.isascii() and (bad := UNDECODED.search(self._text)):
+            raise self._broken("a byte is not in the file's encoding (see --encoding)", bad.start())
+
+    def _broken(self, reason: str, position: int) -> FormatError:
+        line = self._text.count("\n", 0, position)
+        column = position - self._text.rfind("\n", 0, position)
+        column += 0 if line else self._columns_before
+        line += self._lines_before + 1
+        return FormatError(f"This is not valid JSON: {reason}, at line {line}, column {column}.")
