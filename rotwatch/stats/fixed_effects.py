@@ -27,26 +27,29 @@ def cross(*codes: NDArray[Any]) -> tuple[Codes, int]:
         low = int(column.min())
         span = int(column.max()) - low + 1
         if size * span >= 2**62:
-            joined, size = _renumber(joined, size)
+            joined, used = compact(joined, size)
+            size = len(used)
         joined *= span
         joined += column
         joined -= low
         size *= span
-    return _renumber(joined, size)
+    joined, used = compact(joined, size)
+    return joined, len(used)
 
 
-def _renumber(codes: Codes, size: int) -> tuple[Codes, int]:
-    if size > 32 * len(codes) + 65_536:
-        distinct, dense = np.unique(codes, return_inverse=True)
-        return dense, len(distinct)
+def compact(keys: Codes, size: int) -> tuple[Codes, Codes]:
+    """Each key's rank among the keys that occur, and those keys. All are below `size`."""
+    if size > 32 * len(keys) + 65_536:
+        used, codes = np.unique(keys, return_inverse=True)
+        return codes, used
     seen = np.zeros(size, np.bool_)
-    seen[codes] = True
+    seen[keys] = True
     used = np.flatnonzero(seen)
     if len(used) == size:
-        return codes, size
+        return keys, used
     ranks = np.empty(size, np.int32)
     ranks[used] = np.arange(len(used), dtype=np.int32)
-    return ranks[codes].astype(np.intp), len(used)
+    return ranks.take(keys).astype(np.intp), used
 
 
 def sums(codes: Codes, values: NDArray[Any] | None, size: int = 0) -> Floats:

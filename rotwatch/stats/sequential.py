@@ -1,0 +1,114 @@
+"""A two-arm trial that may be watched as it runs.
+
+The error rate is spent over ten equally spaced looks by the O'Brien-Fleming-type function of
+Lan and DeMets (1983). Looks fall at fixed counts of runs, so asking more often changes nothing.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rotwatch.stats.rates import wilson
+
+LOOKS = 10
+ALPHA = 0.05
+# What a trial without a planned size keeps back for looks at twice, four times... its assumed one.
+OVERTIME_ALPHA = 0.005
+MIN_RUNS_AN_ARM = 10
+POWER = 0.9
+
+_NORMAL = NormalDist()
+_GRID = 301
+
+
+@cache
+def boundaries(alpha: float = ALPHA, looks: int = LOOKS) -> tuple[float, ...]:
+    """The |z| that ends the trial at each look, by Armitage, McPherson and Rowe's recursion."""
+    from scipy.special import ndtr, ndtri
+
+    times = np.arange(looks + 1) / looks
+    spent = np.diff(4 * ndtr(ndtri(alpha / 4) / np.sqrt(times[1:])), prepend=0)
+    step = looks**-0.5
+    simpson = np.r_[1, np.tile([4, 2], _GRID // 2)[:-1], 1] / 3
+    # Where the running sum of a trial without an effect may be, if it has not stopped yet.
+    places, mass = np.zeros(1), np.ones(1)
+    found = []
+    for time, allowed in zip(times[1:], spent, strict=True):
+        low, high = 0.0, 10.0
+        for _ in range(40):
+            edge = (low + high) / 2
+            crossing = 2 * mass @ ndtr((places - edge) / step)
+            low, high = (edge, high) if crossing > allowed else (low, edge)
+        found.append(high / math.sqrt(time))
+        grid = np.linspace(-high, high, _GRID)
+        density = np.exp(-0.5 * ((grid[:, None] - places) / step) ** 2) @ mass
+        places, mass = grid, density / (step * math.sqrt(math.tau)) * simpson * (grid[1] - grid[0])
+    return tuple(found)
+
+
+@dataclass(frozen=True)
+class Look:
+    runs: int
+    boundary: float
+    # None before the look is reached, and where an arm is too small to test.
+    z: float | None
+
+    @property
+    def crossed(self) -> bool:
+        return self.z is not None and abs(self.z) >= self.boundary
+
+
+def monitor(
+    treated: NDArray[np.bool_], passed: NDArray[np.bool_], planned: int, open_ended: bool = False
+) -> list[Look]:
+    """The looks at runs given in order of entry, up to the first that crosses its boundary."""
+    bounds = boundaries(ALPHA - OVERTIME_ALPHA if open_ended else ALPHA)
+    schedule = [(math.ceil(planned * look / LOOKS), z) for look, z in enumerate(bounds, 1)]
+    while open_ended and schedule[-1][0] <= len(passed):
+        extra = len(schedule) - LOOKS + 1
+        alpha = OVERTIME_ALPHA / (extra * (extra + 1))
+        schedule.append((2 * schedule[-1][0], -_NORMAL.inv_cdf(alpha / 2)))
+    looks = []
+    for runs, boundary in schedule:
+        z = two_sample_z(treated[:runs], passed[:runs]) if runs <= len(passed) else None
+        looks.append(Look(runs, boundary, z))
+        if looks[-1].crossed:
+            break
+    return looks
+
+
+def two_sample_z(treated: NDArray[np.bool_], passed: NDArray[np.bool_]) -> float | None:
+    """The signed root of Yates's chi-squared: its correction keeps small trials under `ALPHA`."""
+    ones, zeros = passed[treated], passed[~treated]
+    if min(len(ones), len(zeros)) < MIN_RUNS_AN_ARM:
+        return None
+    rate, scale = float(passed.mean()), 1 / len(ones) + 1 / len(zeros)
+    gap = float(ones.mean() - zeros.mean())
+    if abs(gap) <= scale / 2:
+        return 0.0
+    return math.copysign(abs(gap) - scale / 2, gap) / math.sqrt(rate * (1 - rate) * scale)
+
+
+def difference(
+    treated: NDArray[np.bool_], passed: NDArray[np.bool_]
+) -> tuple[float, float, float] | None:
+    """Treated minus control, and Newcombe's (1998) hybrid score interval."""
+    arms = passed[treated], passed[~treated]
+    if not all(map(len, arms)):
+        return None
+    rate = np.array([arm.mean() for arm in arms])
+    low, high = wilson(rate, np.array([len(arm) for arm in arms], np.float64))
+    gap = float(rate[0] - rate[1])
+    below = math.hypot(rate[0] - low[0], high[1] - rate[1])
+    return gap, gap - below, gap + math.hypot(high[0] - rate[0], rate[1] - low[1])
+
+
+def detectable_gain(runs: int, share: float, rate: float = 0.7) -> float:
+    """The gain that a trial of `runs` finds with probability `POWER`, around a mean `rate`."""
+    scale = 1 / (runs * share * (1 - share))
+    reach = boundaries()[-1] + _NORMAL.inv_cdf(POWER)
+    return reach * math.sqrt(rate * (1 - rate) * scale) + scale / 2
