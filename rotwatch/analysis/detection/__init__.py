@@ -1,0 +1,1 @@
+"""The alert detector. Live checks and backtests both run `watch.advance`."""

@@ -1,0 +1,83 @@
+"""What a kind of alert must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from rotwatch.analysis.detection.episodes import Episode, Finding
+from rotwatch.analysis.detection.history import History
+
+Sensitivity = Literal["low", "normal", "high"]
+# The deviate at which a daily test opens an alert. `benchmarks/alerts` shows what `normal` costs.
+DEVIATES: dict[Sensitivity, float] = {"low": 3.6, "normal": 3.1, "high": 2.6}
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A rule's settings. The editor and the API follow each kind's declaration."""
+
+
+class NoiseOptions(Options, frozen=True, kw_only=True):
+    sensitivity: Annotated[
+        Sensitivity,
+        Meta(
+            title="Sensitivity",
+            description="High catches smaller drops, with about five times the false alerts;"
+            " low has about a sixth of them.",
+        ),
+    ] = "normal"
+
+    @property
+    def deviate(self) -> float:
+        return DEVIATES[self.sensitivity]
+
+
+class DropOptions(NoiseOptions, frozen=True, kw_only=True):
+    min_points: Annotated[
+        float,
+        Meta(
+            ge=0,
+            le=100,
+            title="Smallest drop, in points",
+            description="A smaller drop opens no alert, however certain it is.",
+        ),
+    ] = 2.0
+
+
+KindOptions = TypeVar("KindOptions", bound=Options)
+
+
+class Detector(ABC, Generic[KindOptions]):
+    """Looks at the history as it stood at the end of `day`, and never at a later day."""
+
+    kind: ClassVar[str]
+    label: ClassVar[str]
+    about: ClassVar[str]
+    options_type: ClassVar[type[Options]]
+    on_by_default: ClassVar[bool] = False
+
+    def __init__(self, history: History, options: KindOptions) -> None:
+        self.history = history
+        self.options = options
+
+    @abstractmethod
+    def detect(self, day: int, earlier: Sequence[Episode]) -> Finding | None:
+        """A problem that none of the earlier episodes accounts for."""
+
+    @abstractmethod
+    def recovered(self, day: int, episode: Episode) -> bool: ...
+
+    def revise(self, day: int, episode: Episode, earlier: Sequence[Episode]) -> Finding | None:
+        """A better account of an open episode, now that there is more data."""
+        return None
+
+    @staticmethod
+    @abstractmethod
+    def title(finding: Finding) -> str: ...
+
+    @staticmethod
+    @abstractmethod
+    def explain(finding: Finding) -> str:
+        """The finding in a few plain sentences."""

@@ -1,0 +1,175 @@
+"""Two sets of attempts side by side, whole or in any slice."""
+
+from functools import cached_property
+
+import numpy as np
+
+from rotwatch.analysis.buckets import MARKS
+from rotwatch.analysis.detection.episodes import Basis, Period, Slice
+from rotwatch.analysis.detection.history import BUCKETS, History
+from rotwatch.stats import dispersion
+from rotwatch.stats.shift import Codes, Fit, Flags, Floats, Groups, Shift, fit_shift, likely_start
+
+MIN_SLICE_ATTEMPTS = 15
+MAX_SLICES_BY_NAME = 40
+
+
+class Comparison:
+    """`before` and `after` are rows of the history. Attempts are merged by cell and side."""
+
+    def __init__(
+        self,
+        history: History,
+        basis: Basis,
+        before: Codes,
+        after: Codes,
+        *,
+        hold_model: bool = True,
+    ) -> None:
+        self.history = history
+        self.basis = basis
+        self._rows = np.concatenate([before, after])
+        cells = history.cells(basis)
+        keys = cells.of_row[self._rows] * 2
+        keys[len(before) :] += 1
+        counts = np.bincount(keys)
+        present = np.flatnonzero(counts)
+        position = np.empty(len(counts), np.int64)
+        position[present] = np.arange(len(present))
+        self._group = position[keys]
+        cell = present >> 1
+        self._bucket = cells.bucket[cell]
+        self._named = {"model": cells.model[cell], "content_type": cells.content_type[cell]}
+        count = counts[present].astype(np.float64)
+        self._groups = Groups(
+            stratum=(cells.unit_and_model if hold_model else cells.unit)[cell],
+            after=(present & 1).astype(np.bool_),
+            count=count,
+            total=self._sums(history.passed),
+            level=cells.level[cell],
+            offset=self._sums(history.offset) / count,
+        )
+
+    @classmethod
+    def of_periods(
+        cls, history: History, basis: Basis, before: Period, after: Period
+    ) -> "Comparison":
+        return cls(history, basis, history.rows(before), history.rows(after))
+
+    def shift(self, part: Slice, *, hold_size: bool) -> Shift | None:
+        """The change in pass@1, as if attempts were independent. See `measure`."""
+        if hold_size and not part:
+            fit = self._whole
+        else:
+            fit = fit_shift(_take(self._groups, self._within(part), hold_size))
+        return fit.shift if fit else None
+
+    def measure(self, part: Slice, *, hold_size: bool) -> Shift | None:
+        """`shift`, with its error widened by any dependence that the attempts show."""
+        if not (found := self._fit_rows(part, hold_size)):
+            return None
+        fit, rows, after = found
+        residual = fit.residual - fit.shift.change * fit.side
+        # Slow noise is read from the baseline, so that a fall on a few tasks is not taken for it.
+        days = self.history.day[rows]
+        calm, day = residual[~after], days[~after]
+        if self.basis == "task":
+            related = max(
+                dispersion.between_batches(calm, fit.stratum[~after], day // 7),
+                dispersion.between_batches(fit.residual, fit.stratum, days),
+            )
+        else:
+            tasks = self.history.columns.task.codes[rows]
+            related = dispersion.between_clusters(fit.side * residual, tasks)
+        return fit.shift.widened(max(1.0, related, dispersion.between_days(calm, day)))
+
+    def likely_start(
+        self, part: Slice, earliest: int, latest: int, *, hold_size: bool
+    ) -> int | None:
+        if not (found := self._fit_rows(part, hold_size)):
+            return None
+        return likely_start(self.history.day[found[1]], found[0].residual, earliest, latest)
+
+    def growth(self, part: Slice) -> Shift | None:
+        """The change in window size, in doublings."""
+        groups = self._groups._replace(total=self._doublings[0], squares=self._doublings[1])
+        fit = fit_shift(_take(groups, self._within(part) & (self._bucket >= 0), hold_size=False))
+        return fit.shift if fit else None
+
+    def named_slices(self, name: str) -> list[Slice]:
+        """One slice for each model or content type, where there are several."""
+        labels = getattr(self.history.columns, name)
+        after = self._groups.after
+        counts = np.bincount(self._named[name][after] + 1, self._groups.count[after])
+        if np.count_nonzero(counts) < 2:
+            return []
+        commonest = np.argsort(-counts[1:], kind="stable")[:MAX_SLICES_BY_NAME].tolist()
+        keys = [labels.key(code) for code in commonest if counts[code + 1] >= MIN_SLICE_ATTEMPTS]
+        return [{name: key} for key in sorted(keys)]
+
+    def size_slices(self, *, every_range: bool) -> list[Slice]:
+        """Ranges of buckets: those open at one end, single ones, and on request all others."""
+        counts = np.bincount(self._bucket[self._groups.after] + 1, minlength=len(MARKS) + 1)
+        present = np.flatnonzero(counts[1:]).tolist()
+        slices = []
+        for low in present:
+            for high in (each for each in present if each >= low):
+                part: Slice = {}
+                if low > present[0]:
+                    part["min_tokens"] = BUCKETS.bounds(low)[0]
+                if high < present[-1] and (most := BUCKETS.bounds(high)[1]):
+                    part["max_tokens"] = most
+                if len(part) == 1 or (part and (every_range or low == high)):
+                    slices.append(part)
+        return slices
+
+    def screen(self, parts: list[Slice]) -> Floats:
+        """A rough `shift(part).fall()` for many slices at once, from one fit's residuals."""
+        if not parts or not (fit := self._whole):
+            return np.zeros(len(parts))
+        count, after = self._groups.count[fit.kept], self._groups.after[fit.kept]
+        sums = np.stack([count * after, count * ~after])
+        sums = np.concatenate([sums, sums * fit.residual])
+        n1, n0, r1, r0 = np.array([sums @ self._within(part)[fit.kept] for part in parts]).T
+        n1, n0 = np.maximum(n1, 1), np.maximum(n0, 1)
+        spread = fit.shift.error * np.sqrt((count * fit.side**2).sum())
+        deviates: Floats = (r0 / n0 - r1 / n1) / (spread * np.sqrt(1 / n0 + 1 / n1))
+        return deviates
+
+    @cached_property
+    def _whole(self) -> Fit | None:
+        return fit_shift(self._groups)
+
+    @cached_property
+    def _doublings(self) -> tuple[Floats, Floats]:
+        doublings = self.history.doublings[self._rows]
+        return np.bincount(self._group, doublings), np.bincount(self._group, doublings**2)
+
+    def _sums(self, by_row: Floats) -> Floats:
+        return np.bincount(self._group, by_row[self._rows]).astype(np.float64, copy=False)
+
+    def _within(self, part: Slice) -> Flags:
+        within = np.ones(len(self._bucket), np.bool_)
+        for name, key in part.items():
+            if isinstance(key, str):
+                code = getattr(self.history.columns, name).code_of(key)
+                within &= (self._named[name] == code) & (code >= 0)
+            else:
+                edge = sum(key >= start for start in BUCKETS.starts) - 1
+                low, high = (edge, len(MARKS)) if name == "min_tokens" else (0, edge)
+                within &= (self._bucket >= low) & (self._bucket <= high)
+        return within
+
+    def _fit_rows(self, part: Slice, hold_size: bool) -> tuple[Fit, Codes, Flags] | None:
+        within = self._within(part)[self._group]
+        rows = self._rows[within]
+        single = _take(self._groups, self._group[within], hold_size)
+        single = single._replace(count=np.ones(len(rows)), total=self.history.passed[rows])
+        fit = fit_shift(single)
+        return (fit, rows[fit.kept], single.after[fit.kept]) if fit else None
+
+
+def _take(groups: Groups, which: Flags | Codes, hold_size: bool) -> Groups:
+    if not hold_size:
+        groups = groups._replace(level=None, offset=None)
+    return Groups._make(None if values is None else values[which] for values in groups)

@@ -1,0 +1,64 @@
+"""What the detector finds and remembers. Days are counted from the epoch, in local time."""
+
+from typing import Literal
+
+import msgspec
+
+from rotwatch.stats.rates import Z_95
+from rotwatch.stats.shift import Shift
+
+# Filters in the API's spelling; empty for everything that the rule covers.
+Slice = dict[str, str | int]
+# Runs of days, each from its first day up to but not including its end.
+Period = tuple[tuple[int, int], ...]
+# What two attempts must share to be compared.
+Basis = Literal["task", "repo", "nothing"]
+
+
+class Figures(msgspec.Struct, frozen=True):
+    """`before` is what the baseline predicts for the very attempts that `after` is taken over."""
+
+    before: float
+    after: float
+    points: float
+    low: float
+    high: float
+    attempts: int
+
+    @classmethod
+    def of(cls, shift: Shift) -> "Figures":
+        points, margin = 100 * shift.change, 100 * Z_95 * shift.error
+        # The change weights tasks by their information, so in a thin slice it may not fit.
+        before = min(max(shift.mean - shift.change, 0.0), 1.0)
+        return cls(
+            before=before,
+            after=min(max(before + shift.change, 0.0), 1.0),
+            points=max(points, -100.0),
+            low=max(points - margin, -100.0),
+            high=min(points + margin, 100.0),
+            attempts=shift.count,
+        )
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    start: int
+    # The last day that the figures cover.
+    through: int
+    slice: Slice = {}
+    figures: Figures | None = None
+    baseline: Period = ()
+    basis: Basis | None = None
+    # The evidence, as a standard normal deviate.
+    strength: float = 0.0
+    replaced_model: str | None = None
+    growth: float | None = None
+
+
+class Episode(msgspec.Struct, kw_only=True):
+    """One alert's life. It opens and closes at the end of the days named."""
+
+    finding: Finding
+    opened: int
+    closed: int | None = None
+    # Closed by a person, who took the new level as normal.
+    accepted: bool = False

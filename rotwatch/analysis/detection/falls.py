@@ -1,0 +1,175 @@
+"""What the kinds that compare recent days with a baseline have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from rotwatch.analysis.detection.base import Detector, DropOptions
+from rotwatch.analysis.detection.comparison import Comparison
+from rotwatch.analysis.detection.episodes import Basis, Episode, Figures, Finding, Period, Slice
+from rotwatch.analysis.detection.history import BASELINE_DAYS, History
+from rotwatch.analysis.detection.wording import figures_of
+from rotwatch.stats.shift import Shift
+
+WINDOWS = (7, 14)
+# Used instead where two weeks hold fewer attempts than THIN_FORTNIGHT.
+THIN_WINDOWS = (14, 28)
+THIN_FORTNIGHT = 100
+LONGEST_WINDOW = THIN_WINDOWS[-1]
+# A baseline with fewer attempts reaches further back.
+THIN_BASELINE = 300
+LONG_BASELINE_DAYS = 182
+# How much better, in squared deviates, a slice must explain a fall than the whole does.
+SLICE_PENALTY = 5.0
+RECOVERY_WINDOWS = (7, 14, 28, 56)
+RECOVERY_DEVIATE = 3.3
+
+
+def windows(history: History, day: int) -> tuple[int, ...]:
+    return THIN_WINDOWS if history.count(((day - 13, day + 1),)) < THIN_FORTNIGHT else WINDOWS
+
+
+def baseline_before(history: History, end: int, earlier: Sequence[Episode] = ()) -> Period:
+    """The days that set the normal level.
+
+    The days of an episode that recovered are left out. One that is open or accepted has set a
+    new level, so a further fall is measured from the days after it opened.
+    """
+    period = _normal_days(end, BASELINE_DAYS, earlier)
+    if history.count(period) < THIN_BASELINE:
+        return _normal_days(end, LONG_BASELINE_DAYS, earlier)
+    return period
+
+
+def _normal_days(end: int, days: int, earlier: Sequence[Episode]) -> Period:
+    runs = []
+    for episode in sorted(earlier, key=lambda each: -each.opened):
+        standing = episode.closed is None or episode.accepted
+        last_odd_day = episode.opened if episode.closed is None or standing else episode.closed
+        first = max(last_odd_day + 1, end - days)
+        if first < end:
+            runs.append((first, end))
+            days -= end - first
+        end = min(end, episode.finding.start)
+        if standing:
+            days = 0
+    if days:
+        runs.append((end - days, end))
+    return tuple(reversed(runs))
+
+
+def has_recovered(
+    day: int, episode: Episode, min_points: float, since: Callable[[int], Shift | None]
+) -> bool:
+    """Whether some recent window is back at the baseline and clearly above the alert's level.
+
+    `since` compares the days from the one given with the episode's own, frozen baseline.
+    """
+    dropped = figures_of(episode.finding).points / 100
+    for first in sorted({max(day - days, episode.opened) + 1 for days in RECOVERY_WINDOWS}):
+        if shift := since(first):
+            level = shift.change >= -max(shift.error, min(min_points / 100, -dropped / 2))
+            if level and shift.change - dropped >= RECOVERY_DEVIATE * shift.error:
+                return True
+    return False
+
+
+class FallDetector(Detector[DropOptions]):
+    """Tests recent windows, then describes the one fall that best accounts for what it saw."""
+
+    options_type = DropOptions
+    on_by_default = True
+    hold_size: ClassVar[bool]
+
+    @abstractmethod
+    def suspect(self, comparison: Comparison) -> Slice | None:
+        """A slice in which the comparison shows this kind of fall beyond noise."""
+
+    @abstractmethod
+    def places(self, comparison: Comparison) -> list[Slice]:
+        """The slices that a fall could be narrowed to."""
+
+    def annotate(self, finding: Finding, comparison: Comparison) -> Finding:
+        return finding
+
+    def detect(self, day: int, earlier: Sequence[Episode]) -> Finding | None:
+        history = self.history
+        over = [each.closed for each in earlier if each.closed is not None and not each.accepted]
+        firsts = {max([day - days, *over]) + 1 for days in windows(history, day)}
+        for first in sorted(firsts, reverse=True):
+            recent = ((first, day + 1),)
+            if not history.count(recent):
+                continue
+            basis, baseline = history.basis(day), baseline_before(history, first, earlier)
+            comparison = Comparison.of_periods(history, basis, baseline, recent)
+            if (part := self.suspect(comparison)) is not None:
+                rough = self._finding(comparison, part, first, day, baseline)
+                return rough and (self._locate(rough, basis, day, day, earlier) or rough)
+        return None
+
+    def revise(self, day: int, episode: Episode, earlier: Sequence[Episode]) -> Finding | None:
+        known = episode.finding
+        return self._locate(known, known.basis or "task", episode.opened, day, earlier)
+
+    def recovered(self, day: int, episode: Episode) -> bool:
+        history, finding = self.history, episode.finding
+        basis, before = finding.basis or "task", history.rows(finding.baseline)
+
+        def since(first: int) -> Shift | None:
+            after = history.rows(((first, day + 1),))
+            same_model = Comparison(history, basis, before, after)
+            if shift := same_model.shift(finding.slice, hold_size=self.hold_size):
+                return shift
+            if "model" in finding.slice:
+                return None
+            # The cure may have been another model.
+            any_model = Comparison(history, basis, before, after, hold_model=False)
+            return any_model.shift(finding.slice, hold_size=self.hold_size)
+
+        return has_recovered(day, episode, self.options.min_points, since)
+
+    def _locate(
+        self, known: Finding, basis: Basis, opened: int, day: int, earlier: Sequence[Episode]
+    ) -> Finding | None:
+        """The likeliest start and slice, each found in turn given the other."""
+        start, part = known.start, known.slice
+        ends = [each.opened if each.accepted else each.closed or each.opened for each in earlier]
+        earliest = max([opened - LONGEST_WINDOW, *ends]) + 1
+        baseline = known.baseline
+        comparison = Comparison.of_periods(self.history, basis, baseline, ((start, day + 1),))
+        for _ in range(2):
+            found = comparison.likely_start(part, earliest, opened, hold_size=self.hold_size)
+            if found is not None and found != start:
+                start, baseline = found, baseline_before(self.history, found, earlier)
+                recent = ((start, day + 1),)
+                comparison = Comparison.of_periods(self.history, basis, baseline, recent)
+            former, part = part, self._best_place(comparison)
+            if part == former:
+                break
+        finding = self._finding(comparison, part, start, day, baseline)
+        return finding if finding and finding.strength > known.strength else None
+
+    def _best_place(self, comparison: Comparison) -> Slice:
+        def score(part: Slice) -> float:
+            shift = comparison.shift(part, hold_size=self.hold_size)
+            evidence = max(shift.fall(), 0.0) ** 2 if shift else 0.0
+            # A range closed at both ends is the less usual story, and there are more of them.
+            return evidence - (SLICE_PENALTY + 2 * (len(part) - 1) if part else 0)
+
+        return max([{}, *self.places(comparison)], key=score)
+
+    def _finding(
+        self, comparison: Comparison, part: Slice, start: int, day: int, baseline: Period
+    ) -> Finding | None:
+        if not (shift := comparison.measure(part, hold_size=self.hold_size)):
+            return None
+        finding = Finding(
+            start=start,
+            through=day,
+            slice=part,
+            figures=Figures.of(shift),
+            baseline=baseline,
+            basis=comparison.basis,
+            strength=shift.fall(),
+        )
+        return self.annotate(finding, comparison)

@@ -1,0 +1,86 @@
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from scipy.special import betainc, ndtri
+
+from rotwatch.analysis.detection import wording
+from rotwatch.analysis.detection.base import Detector, NoiseOptions
+from rotwatch.analysis.detection.episodes import Episode, Figures, Finding
+from rotwatch.stats.rates import Z_95, clustered_rates
+
+# Being below a floor is a standing state, tested on one window, so the bar can be lower.
+FEWER_TESTS = 0.3
+MIN_RECOVERY_ATTEMPTS = 10
+
+
+class ThresholdOptions(NoiseOptions, frozen=True, kw_only=True):
+    floor: Annotated[
+        float,
+        Meta(gt=0, lt=1, title="Floor", description="The lowest pass@1 to accept, such as 0.6."),
+    ]
+    days: Annotated[
+        int, Meta(ge=1, le=90, title="Days", description="The days that pass@1 is taken over.")
+    ] = 7
+
+
+class Threshold(Detector[ThresholdOptions]):
+    kind = "threshold"
+    label = "Threshold"
+    about = "A filtered pass@1 is below a floor that you set, beyond noise."
+    options_type = ThresholdOptions
+
+    def detect(self, day: int, earlier: Sequence[Episode]) -> Finding | None:
+        if earlier and (last := earlier[-1]):
+            if last.closed is None:
+                return None
+            days_since = range(last.closed, day)
+            if last.accepted and not any(self.recovered(each, last) for each in days_since):
+                return None
+        finding = self._measure(day - self.options.days + 1, day)
+        bar = self.options.deviate - FEWER_TESTS
+        return finding if finding and finding.strength >= bar else None
+
+    def revise(self, day: int, episode: Episode, earlier: Sequence[Episode]) -> Finding | None:
+        finding = self._measure(episode.finding.start, day)
+        return finding if finding and finding.strength > episode.finding.strength else None
+
+    def recovered(self, day: int, episode: Episode) -> bool:
+        passed = self.history.passed[self.history.span(day - self.options.days + 1, day + 1)]
+        return len(passed) >= MIN_RECOVERY_ATTEMPTS and bool(passed.mean() >= self.options.floor)
+
+    def _measure(self, first: int, day: int) -> Finding | None:
+        rows, floor = self.history.span(first, day + 1), self.options.floor
+        passed = self.history.passed[rows] > 0
+        if not len(passed) or passed.mean() >= floor:
+            return None
+        tasks = self.history.columns.task.codes[rows]
+        rates = clustered_rates(np.zeros(len(passed), np.int64), tasks, passed, 1)
+        rate, low, high = float(rates.rate[0]), float(rates.low[0]), float(rates.high[0])
+        # The number of independent attempts that would give the same Wilson interval.
+        size = Z_95**2 * high * (1 - high) / (high - rate) ** 2
+        chance = float(betainc(size * (1 - rate), size * rate + 1, 1 - floor))
+        points = (100 * (value - floor) for value in (rate, low, high))
+        return Finding(
+            start=int(self.history.day[rows.start]),
+            through=day,
+            figures=Figures(floor, rate, next(points), next(points), next(points), len(passed)),
+            strength=-float(ndtri(max(chance, math.ulp(0.0)))),
+        )
+
+    @staticmethod
+    def title(finding: Finding) -> str:
+        figures = wording.figures_of(finding)
+        return f"pass@1 is {figures.after:.0%}, below the floor of {100 * figures.before:g}%"
+
+    @staticmethod
+    def explain(finding: Finding) -> str:
+        figures = wording.figures_of(finding)
+        low, high = (figures.before + points / 100 for points in (figures.low, figures.high))
+        return (
+            f"pass@1 is {figures.after:.0%} ({abs(low):.0%} to {high:.0%}) over"
+            f" {figures.attempts:,} attempts since {wording.date_text(finding.start)}."
+            " Nothing is held fixed, so harder tasks count too."
+        )

@@ -1,0 +1,76 @@
+"""Runs a rule over days, one look at the end of each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rotwatch.analysis.columns import Columns
+from rotwatch.analysis.detection.base import Detector, Options
+from rotwatch.analysis.detection.episodes import Episode
+from rotwatch.analysis.detection.history import History
+from rotwatch.analysis.detection.registry import KINDS
+from rotwatch.analysis.query import Query
+
+# The ages, in days, at which an open episode's start, slice and figures are estimated again.
+REVISION_AGES = frozenset({1, 2, 4, 7, 10, 13, 20, 27})
+# No rule has anything new to say this long after the last attempt.
+HORIZON_DAYS = 120
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A rule as the detector sees it."""
+
+    kind: str
+    options: Options
+    query: Query = field(default_factory=Query)
+
+
+def default_watches() -> list[Watch]:
+    return [Watch(name, kind.options_type()) for name, kind in KINDS.items() if kind.on_by_default]
+
+
+class Histories:
+    """Lets rules with the same filters share the work of ordering and grouping attempts."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self._by_query: dict[str, History] = {}
+
+    def of(self, query: Query) -> History:
+        key = query.urlencode()
+        if key not in self._by_query:
+            self._by_query[key] = History(self.columns, query)
+        return self._by_query[key]
+
+    def detector(self, watch: Watch) -> Detector[Any]:
+        return KINDS[watch.kind](self.of(watch.query), watch.options)
+
+
+def advance(detector: Detector[Any], episodes: list[Episode], days: Iterable[int]) -> None:
+    """Opens, revises and closes `episodes`, in place."""
+    for day in days:
+        for episode in episodes:
+            if episode.closed is not None or day <= episode.opened:
+                continue
+            if detector.recovered(day, episode):
+                episode.closed = day
+            elif episode is episodes[-1] and day - episode.opened in REVISION_AGES:
+                episode.finding = detector.revise(day, episode, episodes[:-1]) or episode.finding
+        if finding := detector.detect(day, episodes):
+            episodes.append(Episode(finding=finding, opened=day))
+
+
+def backtest(columns: Columns, watches: Sequence[Watch], today: int) -> list[tuple[Watch, Episode]]:
+    """What the rules would have raised on each day before `today`, oldest first."""
+    histories = Histories(columns)
+    raised = []
+    for watch in watches:
+        detector = histories.detector(watch)
+        episodes: list[Episode] = []
+        days = np.unique(detector.history.active_days[:, None] + np.arange(HORIZON_DAYS))
+        advance(detector, episodes, days[days < today].tolist())
+        raised += [(watch, episode) for episode in episodes]
+    return sorted(raised, key=lambda each: each[1].opened)
