@@ -69,3 +69,14 @@ class Unreadable:
 
 class FormatError(ValueError):
     """Input that cannot be read. The message names the cause and any option that settles it."""
+
+
+def assignments(texts: Iterable[str]) -> dict[str, str]:
+    """`FIELD=TEXT` pairs, as `--map` and `--set` take them."""
+    pairs = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip():
+            raise ValueError(f"Expected FIELD=TEXT, not {text[:100]!r}.")
+        pairs[name.strip()] = value
+    return pairs

@@ -48,7 +48,8 @@ class TagSets:
         by_name: defaultdict[str, dict[int, str]] = defaultdict(dict)
         for code, text in enumerate(new, first):
             for name, value in _decode(text).items():
-                by_name[name][code] = value
+                if value:
+                    by_name[name][code] = value
         for name, value_by_set in by_name.items():
             if name not in self._tags:
                 self._tags[name] = _Tag()

@@ -1,0 +1,219 @@
+"""The routes that write attempts."""
+
+import io
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+import msgspec
+from drf_spectacular.utils import OpenApiParameter
+from msgspec import UNSET, Meta, UnsetType
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from ingest.api.base import KeyedView
+from ingest.api.errors import ApiError
+from ingest.api.read_options import READ_PARAMETERS, read_options
+from ingest.api.schema import documented
+from ingest.checking import Refusal, check_document
+from ingest.formats.base import Row
+from ingest.formats.tables import read_table
+from ingest.limits import LimitError, Limits, current_limits
+from ingest.metrics import count_attempts
+from ingest.models import Import, Scope
+from ingest.receipts import FieldError, Receipt, Stored, field_errors
+from ingest.record import Attempt, Problem
+from ingest.removal import delete_attempts
+from ingest.store import UnknownAttemptsError, find_attempt, set_verdicts, store
+from ingest.validation import text_fault
+
+_MOST_ERRORS = 1_000
+_NO_SUCH_ATTEMPT = "No attempt has this id."
+_PARTIAL = OpenApiParameter(
+    "partial", bool, description="Store the good records, and list the bad ones under `rejected`."
+)
+_POST_PARAMETERS = (
+    _PARTIAL,
+    *READ_PARAMETERS,
+    OpenApiParameter(
+        "import", uuid.UUID, description="Joins requests into one import that can be undone."
+    ),
+    OpenApiParameter("source", description="The name of that import in the list of imports."),
+)
+
+
+class Verdict(msgspec.Struct):
+    """A late or corrected verdict. A field that is left out stays as it is."""
+
+    passed: bool | UnsetType | None = UNSET
+    error: str | UnsetType | None = UNSET
+
+
+class NamedVerdict(Verdict, kw_only=True):
+    id: Annotated[str, Meta(description="The attempt that the verdict is for.")]
+
+
+class AttemptWrites(KeyedView):
+    scopes = {"GET": [Scope.READ], "POST": [Scope.INGEST], "PATCH": [Scope.INGEST]}
+
+    @documented(
+        "send_attempts",
+        "Store attempts",
+        request=Attempt | list[Attempt],
+        response=Receipt,
+        parameters=_POST_PARAMETERS,
+        other_media=["application/x-ndjson", "text/csv"],
+    )
+    def post(self, request: Request) -> Response:
+        """An object, an array, JSON Lines or CSV, gzipped or not. Answers after the commit."""
+        self.refuse_other_parameters(*(parameter.name for parameter in _POST_PARAMETERS))
+        partial, limits = self.flag("partial"), current_limits()
+        options = read_options(request.query_params, limits)
+        document = read_table(io.BytesIO(self.body()), "request", options)
+        document.digest = None
+        document.rows = _at_most(document.rows, limits)
+        attempts: list[Attempt] = []
+        rejected: list[FieldError] = []
+        for result in check_document(document, limits, self.project.zone):
+            if isinstance(result, Refusal):
+                rejected += field_errors(result.position, result.problems)
+            else:
+                attempts.append(result)
+        if rejected and not partial:
+            count_attempts(Stored(), rejected=_records(rejected))
+            raise _refused(rejected, document.warnings)
+        stored = store(self.project, attempts, self._import(limits) if attempts else None)
+        count_attempts(stored, rejected=_records(rejected))
+        return _receipt(stored, rejected, document.warnings)
+
+    @documented(
+        "set_verdicts",
+        "Set the verdicts of several attempts",
+        request=list[NamedVerdict],
+        response=Receipt,
+        parameters=[_PARTIAL],
+    )
+    def patch(self, request: Request) -> Response:
+        """A verdict set here changes only by another `PATCH`."""
+        self.refuse_other_parameters("partial")
+        partial, limits = self.flag("partial"), current_limits()
+        body: Any = self.json_body()
+        verdicts: dict[int, tuple[str, dict[str, Any]]] = {}
+        rejected: list[FieldError] = []
+        for index, entry in enumerate(_at_most(body if isinstance(body, list) else [body], limits)):
+            if problems := list(_verdict_problems(entry, limits, named=True)):
+                rejected += field_errors(index, problems)
+            else:
+                verdicts[index] = str(entry["id"]), _changes(entry)
+        if rejected and not partial:
+            raise _refused(rejected)
+        try:
+            stored, unknown = set_verdicts(self.project, list(verdicts.values()), partial=partial)
+        except UnknownAttemptsError as error:
+            raise _refused(
+                [FieldError(i, "id", _NO_SUCH_ATTEMPT) for i in error.positions]
+            ) from None
+        indexes = list(verdicts)
+        rejected += (FieldError(indexes[position], "id", _NO_SUCH_ATTEMPT) for position in unknown)
+        return _receipt(stored, sorted(rejected, key=lambda error: error.index or 0), [])
+
+    def _import(self, limits: Limits) -> Import | None:
+        parameters = self.request.query_params
+        if not parameters.get("import"):
+            return None
+        try:
+            token = uuid.UUID(parameters["import"])
+        except ValueError:
+            raise ApiError.bad_field("import", "Expected a UUID.") from None
+        source = parameters.get("source") or "API"
+        if fault := text_fault(source, limits):
+            raise ApiError.bad_field("source", fault)
+        defaults = {"source": source, "made_by": f"key {self.key}"}
+        return self.project.imports.get_or_create(token=token, defaults=defaults)[0]
+
+
+class OneAttempt(KeyedView):
+    scopes = {"GET": [Scope.READ], "PATCH": [Scope.INGEST]}
+
+    @documented("get_attempt", "Read one attempt", response=Attempt)
+    def get(self, request: Request, id: str) -> Response:
+        return Response(self._find(id))
+
+    @documented("set_verdict", "Set one attempt's verdict", request=Verdict, response=Attempt)
+    def patch(self, request: Request, id: str) -> Response:
+        """A verdict set here changes only by another `PATCH`."""
+        key = str(self._find(id).id)
+        entry: Any = self.json_body()
+        if problems := list(_verdict_problems(entry, current_limits(), named=False)):
+            raise _refused(field_errors(0, problems))
+        if str(entry.get("id", key)) != key:
+            raise ApiError.bad_field("id", "Differs from the id in the path.")
+        set_verdicts(self.project, [(key, _changes(entry))], partial=True)
+        return Response(self._find(key))
+
+    @documented("delete_attempt", "Delete one attempt", status=204)
+    def delete(self, request: Request, id: str) -> Response:
+        found = self.project.attempts.filter(key=str(self._find(id).id))
+        delete_attempts(self.project, list(found.values_list("pk", flat=True)))
+        return Response(status=204)
+
+    def _find(self, key: str) -> Attempt:
+        # A trailing slash is optional on every route, but may also be part of an id.
+        attempt = find_attempt(self.project, key) or find_attempt(
+            self.project, key.removesuffix("/")
+        )
+        if attempt is None:
+            raise ApiError(404, _NO_SUCH_ATTEMPT)
+        return attempt
+
+
+def _at_most(records: Iterable[Row | Any], limits: Limits) -> Iterator[Any]:
+    for count, record in enumerate(records, 1):
+        if count > limits.max_request_records:
+            raise LimitError(
+                f"The request has over {limits.cite('max_request_records')} records."
+                " Send smaller batches, or use `rotwatch import`."
+            )
+        yield record
+
+
+def _verdict_problems(entry: object, limits: Limits, *, named: bool) -> Iterator[Problem]:
+    if not isinstance(entry, dict):
+        yield Problem(None, "Expected an object with `passed` or `error`.")
+        return
+    for name in sorted(entry.keys() - {"id", "passed", "error"})[:10]:
+        yield Problem(name[:100], "PATCH sets only `passed` and `error`. POST the whole record.")
+    if not entry.keys() & {"passed", "error"}:
+        yield Problem("passed", "Send `passed`, `error` or both.")
+    if not isinstance(entry.get("passed"), bool | None):
+        yield Problem("passed", "Expected true, false or null.")
+    if named and type(entry.get("id")) not in (str, int):
+        yield Problem("id", "Required: the id of the attempt, as text.")
+    if not isinstance(entry.get("error"), str | None):
+        yield Problem("error", "Expected text or null.")
+    for name in ("id", "error"):
+        if isinstance(entry.get(name), str) and (fault := text_fault(entry[name], limits)):
+            yield Problem(name, fault)
+
+
+def _changes(entry: dict[str, Any]) -> dict[str, Any]:
+    given = {name: entry[name] for name in ("passed", "error") if name in entry}
+    return {name: None if value == "" else value for name, value in given.items()}
+
+
+def _records(errors: list[FieldError]) -> int:
+    return len({error.index for error in errors})
+
+
+def _refused(errors: list[FieldError], warnings: Iterable[str] = ()) -> ApiError:
+    first, count = errors[0], _records(errors)
+    where = f"record {first.index}" + (f", {first.field}" if first.field else "")
+    message = (
+        f"Nothing was stored: {count:,} {'record is' if count == 1 else 'records are'} not valid."
+        f" In {where}: {first.message}"
+    )
+    return ApiError(400, " ".join([message, *warnings]), errors[:_MOST_ERRORS])
+
+
+def _receipt(stored: Stored, rejected: list[FieldError], warnings: list[str]) -> Response:
+    return Response(Receipt(stored.created, stored.updated, stored.unchanged, rejected, warnings))

@@ -1,0 +1,137 @@
+"""Files to a destination: each document is checked whole, then sent on in chunks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, tzinfo
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import msgspec
+
+from ingest.checking import Refusal, check_document
+from ingest.formats.base import Document, FormatError, Unreadable
+from ingest.limits import MIB, LimitError, Limits, current_limits
+from ingest.receipts import Stored
+from ingest.record import Attempt
+
+CHUNK_ATTEMPTS = 2_000
+_CHUNK_BYTES = 4 * MIB
+_SPOOL_IN_MEMORY = 8 * MIB
+_MOST_BAD_ROWS = 100
+_decode = msgspec.json.Decoder(Attempt).decode
+
+Destination = Callable[[list[Attempt]], Stored]
+
+
+class BadRow(msgspec.Struct):
+    file: str
+    place: str
+    field: str | None
+    message: str
+
+
+class FileNote(msgspec.Struct):
+    file: str
+    message: str
+
+
+class ImportSummary(msgspec.Struct):
+    """Counts are exact; `bad_rows` holds only the first of them."""
+
+    stored: Stored = msgspec.field(default_factory=Stored)
+    documents_by_format: Counter[str] = msgspec.field(default_factory=Counter)
+    attempts_by_format: Counter[str] = msgspec.field(default_factory=Counter)
+    checked: int = 0
+    rejected: int = 0
+    # Good rows that stayed out because their table has a bad one.
+    withheld: int = 0
+    bad_rows: list[BadRow] = []
+    unreadable: list[FileNote] = []
+    warnings: list[FileNote] = []
+
+    @property
+    def sent(self) -> int:
+        return self.stored.created + self.stored.updated + self.stored.unchanged
+
+
+def run_import(
+    sources: Iterable[Document | Unreadable],
+    destination: Destination,
+    *,
+    partial: bool = False,
+    zone: tzinfo = UTC,
+    limits: Limits | None = None,
+    summary: ImportSummary | None = None,
+    on_progress: Callable[[ImportSummary], None] = lambda summary: None,
+) -> ImportSummary:
+    """Every chunk is safe to send again, so an import that stops can simply be repeated.
+
+    Pass a `summary` to learn how far it got if the destination raises.
+    """
+    summary = summary or ImportSummary()
+    limits = limits or current_limits()
+
+    def accepted() -> Iterator[bytes]:
+        for source in sources:
+            if isinstance(source, Unreadable):
+                summary.unreadable.append(FileNote(source.name, source.reason))
+                continue
+            with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
+                try:
+                    good, bad = _spool(source, spool, summary, limits, zone, on_progress)
+                except (FormatError, LimitError) as error:
+                    summary.unreadable.append(FileNote(source.name, str(error)))
+                    continue
+                summary.warnings += (FileNote(source.name, text) for text in source.warnings)
+                summary.rejected += bad
+                if bad and not partial:
+                    summary.withheld += good
+                    continue
+                summary.documents_by_format[source.format] += 1
+                summary.attempts_by_format[source.format] += good
+                spool.seek(0)
+                yield from spool
+
+    for chunk in _chunks(accepted()):
+        summary.stored += destination(chunk)
+        on_progress(summary)
+    return summary
+
+
+def _spool(
+    document: Document,
+    spool: IO[bytes],
+    summary: ImportSummary,
+    limits: Limits,
+    zone: tzinfo,
+    on_progress: Callable[[ImportSummary], None],
+) -> tuple[int, int]:
+    good = bad = 0
+    for result in check_document(document, limits, zone):
+        if isinstance(result, Refusal):
+            bad += 1
+            if len(summary.bad_rows) < _MOST_BAD_ROWS:
+                summary.bad_rows += (
+                    BadRow(document.name, result.place, problem.field, problem.message)
+                    for problem in result.problems
+                )
+        else:
+            good += 1
+            spool.write(msgspec.json.encode(result) + b"\n")
+        summary.checked += 1
+        if summary.checked % CHUNK_ATTEMPTS == 0:
+            on_progress(summary)
+    return good, bad
+
+
+def _chunks(lines: Iterable[bytes]) -> Iterator[list[Attempt]]:
+    chunk: list[Attempt] = []
+    size = 0
+    for line in lines:
+        chunk.append(_decode(line))
+        size += len(line)
+        if len(chunk) == CHUNK_ATTEMPTS or size >= _CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

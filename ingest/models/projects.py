@@ -1,0 +1,64 @@
+import uuid
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+SLUG_LENGTH = 64
+_COUNTERS = ("revision", "deletions", "generation")
+
+
+def new_generation() -> str:
+    return uuid.uuid4().hex
+
+
+def validate_time_zone(name: str) -> None:
+    if name not in available_timezones():
+        raise ValidationError("Expected a time zone name such as Europe/Berlin.")
+
+
+class Project(models.Model):
+    slug = models.SlugField(max_length=SLUG_LENGTH, unique=True)
+    name = models.CharField(max_length=200)
+    time_zone = models.CharField(max_length=64, default="UTC", validators=[validate_time_zone])
+    budget_share = models.FloatField(
+        default=0.85, validators=[MinValueValidator(0.05), MaxValueValidator(0.99)]
+    )
+    # Model -> tokens, for logs that do not say how large the window was.
+    window_limits = models.JSONField(default=dict, blank=True)
+    # Which OpenTelemetry evaluation is an attempt's verdict.
+    evaluation = models.JSONField(default=dict, blank=True)
+    retention_days = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1), MaxValueValidator(36_500)]
+    )
+    simulated = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    # Readers that hold the attempts in memory catch up by these. Every write raises `revision`;
+    # one that removes attempts raises `deletions` too; a restore changes `generation`.
+    revision = models.BigIntegerField(default=0, editable=False)
+    deletions = models.BigIntegerField(default=0, editable=False)
+    generation = models.CharField(max_length=32, default=new_generation, editable=False)
+
+    class Meta:
+        ordering = ["slug"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        self.name = self.name or self.slug
+        # A copy loaded before a write must not put the old counters back.
+        if not self._state.adding and options.get("update_fields") is None:
+            options["update_fields"] = [
+                field.name
+                for field in self._meta.fields
+                if not field.primary_key and field.name not in _COUNTERS
+            ]
+        super().save(**options)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)

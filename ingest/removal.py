@@ -1,0 +1,90 @@
+"""Deleting attempts and undoing imports, in short transactions that are safe to repeat."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from django.utils import timezone
+
+from ingest import table
+from ingest.models import Import, Project, ReplacedAttempt, StoredAttempt
+from ingest.table import VERSION_COLUMNS
+
+_CHUNK_ROWS = 900
+
+
+class Undone(NamedTuple):
+    removed: int
+    restored: int
+
+
+def delete_attempts(project: Project, pks: Sequence[int] | Any) -> int:
+    """Deletes the attempts with these row ids (a list or an array), and their older versions."""
+    deleted = 0
+    for start in range(0, len(pks), _CHUNK_ROWS):
+        with table.locked(project, deleting=True):
+            keys = _keys_by_pk(project, [int(pk) for pk in pks[start : start + _CHUNK_ROWS]])
+            _older_versions(project, list(keys.values())).delete()
+            deleted += StoredAttempt.objects.filter(pk__in=keys).delete()[0]
+    return deleted
+
+
+def undo_import(source: Import) -> Undone:
+    """Removes what the import created and puts back what it replaced.
+
+    An attempt that was sent again with changes since then stays as it is now. A verdict set
+    by PATCH stays on an attempt that is put back.
+    """
+    project = source.project
+    written = project.attempts.filter(import_id=source.pk)
+    pks = list(written.values_list("pk", flat=True))
+    removed = restored = 0
+    for start in range(0, len(pks), _CHUNK_ROWS):
+        with table.locked(project, deleting=True) as revision:
+            keys = _keys_by_pk(project, pks[start : start + _CHUNK_ROWS], import_id=source.pk)
+            older = {each.key: each for each in source.replaced.filter(key__in=keys.values())}
+            now = table.versions_by_key(project, older)
+            table.update(project, revision, [_put_back(older[key], now[key]) for key in older])
+            created = [pk for pk, key in keys.items() if key not in older]
+            removed += StoredAttempt.objects.filter(pk__in=created).delete()[0]
+            restored += len(older)
+    with table.locked(project):
+        _forget(source)
+    return Undone(removed, restored)
+
+
+def _keys_by_pk(project: Project, pks: list[int], **conditions: int) -> dict[int, str]:
+    # Filtering by project in SQL would tempt SQLite to scan the project's index.
+    rows = StoredAttempt.objects.filter(pk__in=pks, **conditions)
+    found = rows.values_list("pk", "key", "project_id")
+    return {pk: key for pk, key, project_id in found if project_id == project.pk}
+
+
+def _older_versions(project: Project, keys: list[str]) -> Any:
+    replacing = project.imports.filter(updated__gt=0, undone_at=None)
+    return ReplacedAttempt.objects.filter(replaced_by__in=replacing, key__in=keys)
+
+
+def _put_back(older: ReplacedAttempt, current: table.Row) -> table.Row:
+    values = older.row | {"import_id": older.import_id}
+    now = dict(zip(VERSION_COLUMNS, current, strict=True))
+    if now["verdict_locked"]:
+        values |= {name: now[name] for name in ("passed", "error", "verdict_locked")}
+    return [values.get(name) for name in VERSION_COLUMNS]
+
+
+def _forget(source: Import) -> None:
+    """Takes the import out of each attempt's history: undoing a later one cannot bring it back."""
+    later = ReplacedAttempt.objects.filter(import_id=source.pk)
+    while chunk := list(later[:_CHUNK_ROWS]):
+        keys = [each.key for each in chunk]
+        older = {each.key: each for each in source.replaced.filter(key__in=keys)}
+        for each in chunk:
+            before = older.get(each.key)
+            if before is None or before.import_id == source.pk:
+                each.delete()
+            else:
+                each.row, each.import_id = before.row, before.import_id
+                each.save(update_fields=["row", "import_id"])
+    source.replaced.all().delete()
+    source.undone_at = timezone.now()
+    source.save(update_fields=["undone_at"])

@@ -1,0 +1,140 @@
+"""Plain SQL for the attempts table, where the ORM would cost more than the database does."""
+
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import chain
+from typing import Any
+
+import msgspec
+from django.db import connection, transaction
+
+from ingest.models import Project, StoredAttempt
+from ingest.rows import ROW_COLUMNS
+
+Row = list[Any]
+
+# A version is a row of `ingest.rows`, then these two.
+VERSION_COLUMNS = (*ROW_COLUMNS, "verdict_locked", "import_id")
+_WRITTEN = (*VERSION_COLUMNS, "revision", "project_id")
+_TABLE = StoredAttempt._meta.db_table
+_LEAST_ROWS_TO_COPY = 20
+_FETCH_ROWS = 10_000
+
+# SQLite's writers poll for its lock with long sleeps; a process's own threads queue here instead.
+_sqlite_writer = threading.RLock()
+
+
+@contextmanager
+def locked(project: Project, *, deleting: bool = False) -> Iterator[int]:
+    """A transaction that holds the project's row. Gives the revision for what it writes.
+
+    Writes to a project thus commit in the order of their revisions, and never deadlock.
+    """
+    queue = _sqlite_writer if _on_sqlite() and not connection.in_atomic_block else nullcontext()
+    with queue, transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"UPDATE {Project._meta.db_table}"
+                " SET revision = revision + 1, deletions = deletions + %s"
+                " WHERE id = %s RETURNING revision",
+                [int(deleting), project.pk],
+            )
+            found = cursor.fetchall()
+        if not found:
+            raise Project.DoesNotExist(f"The project {project.slug} has been deleted.")
+        yield found[0][0]
+
+
+def versions_by_key(project: Project, keys: Collection[str]) -> dict[str, Row]:
+    """The stored version of each key that has one."""
+    columns = _listed(VERSION_COLUMNS)
+    if _on_sqlite():
+        sql = f'SELECT {columns} FROM {_TABLE} WHERE project_id = %s AND "key" IN {_any_of()}'
+    else:
+        # One index probe a key. Left free, the planner scans a project that it thinks is small.
+        sql = (
+            f"SELECT found.* FROM (SELECT %s::bigint AS project) AS asked,"
+            f" jsonb_array_elements_text(%s::jsonb) AS wanted, LATERAL (SELECT {columns}"
+            f' FROM {_TABLE} WHERE project_id = asked.project AND "key" = wanted LIMIT 1) AS found'
+        )
+    rows = chain.from_iterable(_fetch(sql, [project.pk, _json(list(keys))]))
+    return {row[0]: list(row) for row in rows}
+
+
+def rows_by_pk(project: Project, pks: Sequence[int]) -> list[Sequence[Any]]:
+    """Rows in the order asked for. One that has been deleted since is left out."""
+    sql = f"SELECT {_listed(ROW_COLUMNS)}, project_id, id FROM {_TABLE} WHERE id IN {_any_of('bigint')}"
+    rows = chain.from_iterable(_fetch(sql, [_json(pks)]))
+    found = {row[-1]: row[:-2] for row in rows if row[-2] == project.pk}
+    return [found[pk] for pk in pks if pk in found]
+
+
+def rows_since(project: Project, revision: int, columns: Sequence[str]) -> Iterator[list[Any]]:
+    """Chunks of the rows written after a revision, all as they stood at one moment."""
+    sql = f"SELECT {_listed(columns)} FROM {_TABLE} WHERE project_id = %s AND revision > %s"
+    return _fetch(sql, [project.pk, revision], streamed=True)
+
+
+def insert(project: Project, revision: int, versions: Collection[Row]) -> None:
+    rows = [(*version, revision, project.pk) for version in versions]
+    target = f"{_TABLE} ({_listed(_WRITTEN)})"
+    if _on_sqlite() or len(rows) < _LEAST_ROWS_TO_COPY:
+        _write_each(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(_WRITTEN))})", rows)
+    else:
+        _copy(target, rows)
+
+
+def update(project: Project, revision: int, versions: Collection[Row]) -> None:
+    changes = ", ".join(f'"{name}" = %s' for name in (*VERSION_COLUMNS[1:], "revision"))
+    _write_each(
+        f'UPDATE {_TABLE} SET {changes} WHERE project_id = %s AND "key" = %s',
+        [(*version[1:], revision, project.pk, version[0]) for version in versions],
+    )
+
+
+def _write_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
+    if rows:
+        with connection.cursor() as cursor:
+            cursor.executemany(sql, rows)
+
+
+def _copy(target: str, rows: Sequence[Sequence[Any]]) -> None:
+    with (
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+        cursor.copy(f"COPY {target} FROM STDIN") as copy,
+    ):
+        for row in rows:
+            copy.write_row(row)
+
+
+def _fetch(sql: str, parameters: list[Any], streamed: bool = False) -> Iterator[list[Any]]:
+    if streamed and not _on_sqlite():
+        # Inside a transaction PostgreSQL streams a cursor; outside, it first copies the result.
+        with transaction.atomic(), connection.chunked_cursor() as cursor:
+            cursor.execute(sql, parameters)
+            yield from iter(lambda: cursor.fetchmany(_FETCH_ROWS), [])
+    else:
+        with connection.cursor() as cursor:
+            cursor.execute(sql, parameters)
+            yield from iter(lambda: cursor.fetchmany(_FETCH_ROWS), [])
+
+
+def _any_of(kind: str = "text") -> str:
+    """A set, given as one JSON parameter so that it may be of any size."""
+    if _on_sqlite():
+        return "(SELECT value FROM json_each(%s))"
+    return f"(SELECT jsonb_array_elements_text(%s::jsonb)::{kind})"
+
+
+def _json(values: Sequence[object]) -> str:
+    return msgspec.json.encode(values).decode()
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in columns)
+
+
+def _on_sqlite() -> bool:
+    return connection.vendor == "sqlite"

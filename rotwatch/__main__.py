@@ -1,0 +1,5 @@
+import sys
+
+from rotwatch.cli import main
+
+sys.exit(main())

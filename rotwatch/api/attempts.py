@@ -1,0 +1,82 @@
+"""Listing and exporting attempts. The routes that write them are in `ingest.api`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Annotated
+
+import msgspec
+from django.http import StreamingHttpResponse
+from django.urls import re_path
+from drf_spectacular.utils import OpenApiParameter
+from msgspec import Meta
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from ingest.api.attempts import AttemptWrites, OneAttempt
+from ingest.api.errors import ApiError
+from ingest.api.schema import documented
+from ingest.formats.tables.writing import attempts_csv
+from ingest.record import Attempt
+from ingest.store import read_attempts
+from rotwatch.api.base import FILTER_PARAMETERS, FilteredView
+
+_MEDIA = {"jsonl": "application/x-ndjson", "csv": "text/csv; charset=utf-8"}
+_LINES_A_CHUNK = 500
+_OWN_PARAMETERS = (
+    OpenApiParameter("limit", int, description="Attempts a page, up to 1,000. Default 100."),
+    OpenApiParameter("cursor", description="Where to go on; `next` carries it."),
+    OpenApiParameter("format", enum=["json", *_MEDIA], description="`jsonl` and `csv` stream all."),
+)
+
+
+class AttemptPage(msgspec.Struct):
+    results: list[Attempt]
+    next: Annotated[str | None, Meta(description="The next page's URL; null on the last.")]
+
+
+class Attempts(AttemptWrites, FilteredView):
+    @documented(
+        "list_attempts",
+        "List or export attempts",
+        response=AttemptPage,
+        parameters=[*_OWN_PARAMETERS, *FILTER_PARAMETERS],
+        other_media=["application/x-ndjson", "text/csv"],
+    )
+    def get(self, request: Request) -> Response | StreamingHttpResponse:
+        """In the order first stored. Takes the shared filters, and `tag.NAME`."""
+        query = self.query(*(parameter.name for parameter in _OWN_PARAMETERS))
+        form = request.query_params.get("format") or "json"
+        if form != "json" and form not in _MEDIA:
+            raise ApiError.bad_field("format", "Expected json, jsonl or csv.")
+        limit = self.number("limit", 100, 1, 1_000)
+        cursor = self.number("cursor", 0, 0, 2**62)
+        pks = query.listed(self.columns()).pk
+        pks = pks[pks.searchsorted(cursor, "right") :]
+        if form in _MEDIA:
+            return export(read_attempts(self.project, pks), form, f"{self.project.slug}-attempts")
+        following = request.query_params.copy()
+        following["cursor"] = str(pks[limit - 1]) if len(pks) > limit else ""
+        link = request.build_absolute_uri(f"?{following.urlencode()}")
+        results = list(read_attempts(self.project, pks[:limit]))
+        return Response(AttemptPage(results, link if following["cursor"] else None))
+
+
+def export(attempts: Iterable[Attempt], form: str, name: str) -> StreamingHttpResponse:
+    """A download of attempts as `jsonl` or `csv`."""
+    if form == "csv":
+        lines = (line.encode() for line in attempts_csv(attempts))
+    else:
+        lines = (msgspec.json.encode(attempt) + b"\n" for attempt in attempts)
+    disposition = {"Content-Disposition": f'attachment; filename="{name}.{form}"'}
+    return StreamingHttpResponse(_in_chunks(lines), _MEDIA[form], headers=disposition)
+
+
+def _in_chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
+    return iter(lambda: b"".join(islice(lines, _LINES_A_CHUNK)), b"")
+
+
+urlpatterns = [
+    re_path(r"^attempts\Z", Attempts.as_view()),
+    # An id may hold any character, slashes and line breaks included.
+    re_path(r"^attempts/(?P<id>[\s\S]+)\Z", OneAttempt.as_view()),
+]

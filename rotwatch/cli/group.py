@@ -1,0 +1,36 @@
+"""Lists the commands, and imports only the one that is asked for."""
+
+from importlib import import_module
+
+import click
+
+from rotwatch.cli import HARNESS_COMMANDS
+
+# Command -> module and attribute under `rotwatch.cli`.
+_COMMANDS = {
+    "serve": ("serve", "serve"),
+    "import": ("importing", "import_files"),
+    "key": ("keys", "key"),
+    "manage": ("manage", "manage"),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_COMMANDS, *HARNESS_COMMANDS]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in HARNESS_COMMANDS:
+            # Only for `--help`: `main` runs these itself.
+            return click.Command(cmd_name, help=HARNESS_COMMANDS[cmd_name])
+        if cmd_name not in _COMMANDS:
+            return None
+        module, attribute = _COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"rotwatch.cli.{module}"), attribute)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rotwatch")
+def rotwatch() -> None:
+    """Watch how a coding agent's pass@1 falls as its context window fills."""

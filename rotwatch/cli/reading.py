@@ -1,0 +1,157 @@
+"""What `import` and `report` share: the reading options, the progress bar and the summary."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from ingest.formats.base import FormatError, ReadOptions, assignments
+from ingest.importing import Destination, ImportSummary, run_import
+from ingest.limits import LimitError, current_limits
+
+_LISTED = 20
+
+
+def _assignments(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> object:
+    try:
+        return assignments(texts)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "column_map": (
+        "--map",
+        {"metavar": "FIELD=COLUMN", "help": "Read a field from that column of a table."},
+    ),
+    "set_values": ("--set", {"metavar": "FIELD=VALUE", "help": "Give every attempt that value."}),
+    "date_order": (
+        "--date-order",
+        {"type": click.Choice(["dmy", "mdy"]), "help": "How to read a date such as 03/04/2026."},
+    ),
+    "decimal": ("--decimal", {"type": click.Choice([".", ","]), "help": "A table's decimal mark."}),
+    "encoding": ("--encoding", {"help": "A table's text encoding, where it is not detected."}),
+    "sheet": ("--sheet", {"help": "The sheet of a workbook to read."}),
+    "outcomes": (
+        "--outcomes",
+        {
+            "type": click.Path(exists=True, dir_okay=False, path_type=Path),
+            "help": "A table of task ids and verdicts to join to logs.",
+        },
+    ),
+    "infer_verdicts": (
+        "--infer-verdicts",
+        {"is_flag": True, "help": "Judge the edits in transcripts by the tests that follow them."},
+    ),
+}
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives a command `paths`, `partial`, and the other flags as one `options: ReadOptions`."""
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> Any:
+        try:
+            limits = current_limits()
+        except ValueError as error:
+            raise click.ClickException(str(error)) from None
+        chosen = {name: arguments.pop(name) for name in _OPTIONS}
+        return command(options=ReadOptions(limits=limits, **chosen), **arguments)
+
+    decorated: Callable[..., Any] = with_options
+    for name, (flag, details) in reversed(_OPTIONS.items()):
+        pairs = {"multiple": True, "callback": _assignments} if "metavar" in details else {}
+        decorated = click.option(flag, name, **details, **pairs)(decorated)  # type: ignore[arg-type]
+    partial = click.option(
+        "--partial", is_flag=True, help="Keep a table's good rows if some are bad."
+    )
+    paths = click.argument(
+        "paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+    )
+    return paths(partial(decorated))
+
+
+def read_into(
+    destination: Destination,
+    paths: Sequence[Path],
+    options: ReadOptions,
+    *,
+    partial: bool,
+    zone: tzinfo = UTC,
+    summary: ImportSummary | None = None,
+) -> ImportSummary:
+    """Runs an import under a progress bar."""
+    from ingest.formats.registry import read_paths
+
+    console = Console(stderr=True)
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.description}"),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as bar:
+        files = bar.add_task("files", total=None)
+        rows = bar.add_task("attempts", total=None)
+        try:
+            return run_import(
+                read_paths(
+                    paths,
+                    options,
+                    lambda done, total: bar.update(files, completed=done, total=total),
+                ),
+                destination,
+                partial=partial,
+                zone=zone,
+                limits=options.limits,
+                summary=summary,
+                on_progress=lambda so_far: bar.update(
+                    rows, completed=so_far.sent, total=so_far.checked
+                ),
+            )
+        except (FormatError, LimitError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+def report_problems(summary: ImportSummary) -> bool:
+    """Prints warnings and what was left out to standard error. True if anything was."""
+    for line in _problem_lines(summary):
+        # File names and cells are the user's text, and must not steer the terminal.
+        click.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), err=True)
+    return bool(summary.rejected or summary.unreadable)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _problem_lines(summary: ImportSummary) -> Iterator[str]:
+    first_file = {note.message: note.file for note in reversed(summary.warnings)}
+    for message, count in Counter(note.message for note in summary.warnings).items():
+        others = f" and {counted(count - 1, 'other file')}" if count > 1 else ""
+        yield f"Warning: {first_file[message]}{others}: {message}"
+    for note in summary.unreadable:
+        yield f"Not read: {note.file}: {note.message}"
+    for row in summary.bad_rows[:_LISTED]:
+        where = ", ".join(filter(None, (row.file, row.place, row.field)))
+        yield f"Bad row: {where}: {row.message}"
+    if summary.rejected:
+        more = " The first are listed above." if len(summary.bad_rows) > _LISTED else ""
+        yield f"Left out: {counted(summary.rejected, 'bad row')}.{more}"
+    if summary.withheld:
+        yield (
+            f"Left out with them: {counted(summary.withheld, 'good row')}, since a table goes in"
+            " whole or not at all. Mend the bad rows, or pass --partial."
+        )

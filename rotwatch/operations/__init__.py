@@ -1,0 +1,1 @@
+"""What running a server needs: health, metrics, request logs and outages."""
