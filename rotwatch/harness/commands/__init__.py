@@ -1,0 +1,1 @@
+"""Commands that need neither Click nor Django. Each module exports `main(argv)`."""

@@ -1,0 +1,152 @@
+"""`rotwatch hook`: a Claude Code hook that warns once when the live thread crosses its budget."""
+
+import argparse
+import json
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from rotwatch.harness.budget import Budget, BudgetFile, is_fresh
+from rotwatch.harness.files import digest, state_root, write_whole
+from rotwatch.harness.server import RequestError, Server
+from rotwatch.harness.transcript import LiveThread, live_thread
+
+# Other events drop the message, which would use up the one warning.
+SHOWN_ON = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
+# Context added on Stop would make the agent carry on.
+REACHES_AGENT_ON = ("PreToolUse", "PostToolUse", "UserPromptSubmit")
+PATIENCE = 0.06
+FORGET_AFTER = 90 * 86_400
+_FETCH = "import sys; from rotwatch.harness.commands.hook import fetch; fetch(sys.argv[1])"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse's own status, 2, tells Claude Code to block the action.
+        self.exit(1, f"{self.prog}: {message}\n")
+
+
+def main(argv: list[str]) -> int:
+    parser = _Parser(
+        prog="rotwatch hook",
+        description="A Claude Code hook: warns once when the live thread crosses its budget."
+        " Reads the event from standard input, and the budget from ROTWATCH_URL with ROTWATCH_KEY.",
+    )
+    parser.add_argument(
+        "--budget", type=_tokens, metavar="TOKENS", help="use this budget, such as 64000 or 64K"
+    )
+    parser.add_argument("--tell-agent", action="store_true", help="warn the model as well as you")
+    arguments = parser.parse_args(argv)
+    if sys.stdin.isatty():
+        parser.error("expects a Claude Code hook event on standard input")
+    try:
+        event = json.loads(sys.stdin.buffer.read())
+        if reply := _reply(event, arguments.budget, arguments.tell_agent):
+            print(json.dumps(reply))
+    except Exception as error:
+        print(f"rotwatch hook: skipped: {error!r}", file=sys.stderr)
+    return 0
+
+
+def fetch(model: str) -> None:
+    if server := Server.find():
+        with suppress(RequestError):
+            BudgetFile(server, server.folder(), model or None).fetch()
+
+
+def _tokens(text: str) -> int:
+    digits = text.upper().replace(",", "").replace("K", "000", text.upper().endswith("K"))
+    if not digits.isdecimal() or not int(digits):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number of tokens, such as 64000 or 64K"
+        )
+    return int(digits)
+
+
+def _reply(event: dict[str, Any], fixed: int | None, tell_agent: bool) -> dict[str, Any] | None:
+    name = event.get("hook_event_name", "PostToolUse")
+    if name not in SHOWN_ON or event.get("agent_id"):  # a sub-agent has a window of its own
+        return None
+    thread = live_thread(Path(event["transcript_path"]).expanduser())
+    if thread is None:
+        return None
+    marker = state_root() / "warned" / digest(event["transcript_path"], thread.start)
+    if marker.exists():
+        return None
+    budget = Budget(fixed, "set") if fixed else _budget(thread.model)
+    if budget is None:
+        return None
+    # A person can act on an opening that is over their budget, so unlike the guard this says so.
+    limit = budget.limit(thread.opening) if budget.source == "default" else budget.restart_at
+    if thread.window <= limit or not _claim(marker):
+        return None
+    warning = _warning(thread, budget)
+    reply: dict[str, Any] = {"systemMessage": warning}
+    if tell_agent and name in REACHES_AGENT_ON:
+        reply["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": warning}
+    return reply
+
+
+def _warning(thread: LiveThread, budget: Budget) -> str:
+    if budget.source == "default":
+        crossed = (
+            f"has grown from {thread.opening:,} to {thread.window:,} tokens, by more than the"
+            f" default budget of {budget.restart_at:,} (a guess, not a measurement)"
+        )
+    else:
+        crossed = (
+            f"holds {thread.window:,} tokens, over its {budget.source} budget"
+            f" of {budget.restart_at:,}"
+        )
+    return (
+        f"rotwatch: this thread {crossed}. Consider /clear, then start again from the failing test,"
+        " the touched files and three lines on what was tried."
+    )
+
+
+def _budget(model: str | None) -> Budget | None:
+    """None when the first answer is still on its way: the next event will have it."""
+    server = Server.find()
+    if server is None:
+        return Budget()
+    file = BudgetFile(server, server.folder(), model)
+    asked = file.path.with_suffix(".asked")
+    if not is_fresh(asked):
+        write_whole(asked, b"")
+        request = threading.Thread(target=fetch, args=[model or ""], daemon=True)
+        request.start()
+        request.join(PATIENCE)
+        if request.is_alive():
+            _fetch_after_exit(model)
+            return file.read()
+    return file.read() or Budget()
+
+
+def _fetch_after_exit(model: str | None) -> None:
+    import subprocess
+
+    # -P keeps the agent's working folder off the import path.
+    subprocess.Popen(
+        [sys.executable, "-P", "-c", _FETCH, model or ""],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def _claim(marker: Path) -> bool:
+    """True for one caller only, though parallel tool calls run their hooks at once."""
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        marker.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    with suppress(OSError):
+        for old in marker.parent.iterdir():
+            if time.time() - old.stat().st_mtime > FORGET_AFTER:
+                old.unlink()
+    return True

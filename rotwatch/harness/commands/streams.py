@@ -1,0 +1,24 @@
+"""Text in and out of the commands, whatever its encoding."""
+
+import argparse
+import codecs
+import sys
+from pathlib import Path
+
+
+def read_text(parser: argparse.ArgumentParser, name: str) -> str:
+    """The file `name`, or standard input for `-`. Exits with status 2 if it cannot be read."""
+    if name == "-" and sys.stdin.isatty():
+        parser.error("name a file, or pipe one to standard input")
+    try:
+        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    except OSError as error:
+        parser.error(f"cannot read {name}: {error.strerror}")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`
+        return data.decode("utf-16", errors="replace")
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def write_line(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, errors="replace").decode(encoding))

@@ -1,0 +1,77 @@
+"""Raw logs once: a log that the thread has read before comes back as its summary."""
+
+import hashlib
+import re
+import tempfile
+import threading
+
+from rotwatch.harness.logs.clean import clean_lines
+from rotwatch.harness.logs.summary import MAX_LINES, summary_lines
+
+REPEAT_NOTICE = "[Same log as before, summarised]"
+
+_UNITS = r"(?:[nuµm]?s|secs?|seconds?|milliseconds?|mins?|minutes?)"
+_DURATION = rf"(?<![\w.])(?:\d+[hm:] ?){{0,2}}\d+(?:[.,]\d+)? ?{_UNITS}\b"
+_VOLATILE = re.compile(
+    "|".join(
+        (
+            r"\b\d{4}[-/]\d\d[-/]\d\d[T _]\d\d[:_-]\d\d[:_-]\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?",
+            r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\w{3} +\d\d?|\d\d? \w{3} \d{4}) (?=\d\d:)",
+            r"\b\d\d/\w{3}/\d{4}[: ]\d\d:\d\d:\d\d",
+            r"(?<![\w:])\(?\d\d?:\d\d:\d\d(?:[.,]\d+)?\)?(?![\w:])",
+            r"\b1[5-9]\d{8}\.\d+\b",  # time.time()
+            # Jest leaves out a time of zero, brackets and all.
+            rf"\({_DURATION}\)|(?:, estimated )?{_DURATION}|\(cached\)",
+            r"\b(?:duration_ms:?|Time:|\"Elapsed\":) ?[\d.,]+(?![\d.,]* ?m?s)",
+            r"\b0x[0-9a-fA-F]{6,16}\b|(?<=[\w;])@[0-9a-f]{6,8}\b|(?<= id=')\d+",
+            r"\b(?:localhost|127\.0\.0\.1):[3-6]\d{4}\b",
+            r"\bgoroutine \d+|(?<=' )\(\d+\)(?= panicked)|\b(?i:pid)[ =:]+\d+|^==\d+==|\[gw\d+\]",
+            r"(?i:\b(?:random |randomly-|PYTHONHASH)seed)[:= ]+\d+",
+            r"(?<=/deps/)[\w-]+-[0-9a-f]{16}\b",
+        )
+    ),
+    re.MULTILINE,
+)
+_TEMPORARY_ROOTS = (
+    r"(?:/private)?/var/folders/[^/\s]+/[^/\s]+/T",
+    r"(?:/private|/var)?/tmp",
+    r"/(?:[\w.-]+/){1,6}_temp",
+    r"[A-Za-z]:(?:\\{1,2}[^\\\s]+){0,5}?\\{1,2}(?i:temp)",
+)
+_PART = r"[^\s/\\'\"`:,;()\[\]<>]+"
+_PADDING = re.compile(r"([=_ -])\1+")
+
+
+class LogFilter:
+    """Gives each distinct log in full once, and at most ten lines of it after that."""
+
+    def __init__(self) -> None:
+        self._seen: set[bytes] = set()
+        self._lock = threading.Lock()
+
+    def read(self, log: str) -> str:
+        key = fingerprint(log)
+        with self._lock:
+            if key not in self._seen:
+                self._seen.add(key)
+                return log
+        short = "\n".join([REPEAT_NOTICE, *summary_lines(log, MAX_LINES - 1)])
+        return log if len(log) <= len(short) and len(log.splitlines()) <= MAX_LINES else short
+
+
+def fingerprint(log: str) -> bytes:
+    """Equal for two logs that differ only in times, addresses, ids and temporary paths."""
+    roots = "|".join((re.escape(tempfile.gettempdir()), *_TEMPORARY_ROOTS))
+    text = "\n".join(clean_lines(log, width=None))
+    text = re.sub(rf"(?<![\w.])(?:{roots})((?:[/\\]{{1,2}}{_PART})+)", _stable_part, text)
+    # Runners pad their rules to the terminal's width, so a longer time means a shorter rule.
+    lines = (line.strip() for line in _VOLATILE.sub("", text).split("\n"))
+    stable = "\n".join(_PADDING.sub(r"\1", line) if line[:1] in "=_" else line for line in lines)
+    return hashlib.sha256(stable.strip().encode(errors="replace")).digest()
+
+
+def _stable_part(path: re.Match[str]) -> str:
+    """A temporary path without its random names. A checkout under /tmp keeps its files' names."""
+    _, *parts = re.split(r"[/\\]+", path[1].lstrip("/\\"))
+    random_name = r"tmp[\w.-]{6,}|pytest-\d+|popen-gw\d+|[0-9a-f-]{12,}|\w*\d{6,}\w*"
+    return "/".join(["TMP", *(part for part in parts if not re.fullmatch(random_name, part))])
