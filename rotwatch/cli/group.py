@@ -10,7 +10,9 @@ from rotwatch.cli import HARNESS_COMMANDS
 _COMMANDS = {
     "serve": ("serve", "serve"),
     "import": ("importing", "import_files"),
+    "gate": ("gate", "gate"),
     "key": ("keys", "key"),
+    "sign-in-link": ("sign_in_link", "sign_in_link"),
     "manage": ("manage", "manage"),
 }
 
