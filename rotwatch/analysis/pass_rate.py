@@ -23,10 +23,9 @@ Key = str | int | None
 _CHOICES: dict[str, Sequence[str]] = {"mode": MODES, "arm": ARMS}
 
 
-class Rate(msgspec.Struct, frozen=True, gc=False):
+class Figures(msgspec.Struct, frozen=True, gc=False):
     """`attempts` and `tasks` count what has a verdict. With none, the rate is unknown."""
 
-    keys: tuple[Key, ...]
     attempts: int
     passed: int
     rate: float | None
@@ -35,6 +34,10 @@ class Rate(msgspec.Struct, frozen=True, gc=False):
     tasks: int
     pending: int
     errored: int
+
+
+class Rate(Figures, frozen=True, gc=False):
+    keys: tuple[Key, ...]
 
 
 class PassRate(msgspec.Struct, frozen=True):
@@ -46,9 +49,9 @@ class PassRate(msgspec.Struct, frozen=True):
 
     def flat_rows(self) -> list[dict[str, object]]:
         """Each row with its keys under their own names, as the API and tables show it."""
-        names = (*self.by, *Rate.__struct_fields__[1:])
+        names = (*self.by, *Figures.__struct_fields__)
         rows = map(msgspec.structs.astuple, self.rows)
-        return [dict(zip(names, row[0] + row[1:], strict=True)) for row in rows]
+        return [dict(zip(names, row[-1] + row[:-1], strict=True)) for row in rows]
 
 
 def pass_rate(columns: Columns, query: Query, by: Sequence[str] = ()) -> PassRate:
@@ -97,7 +100,7 @@ def group_rates(
     rate, low, high = (
         np.where(rates.attempts > 0, part, np.array(None))[:count].tolist() for part in rates[3:]
     )
-    return list(map(Rate, keys, attempts, passes, rate, low, high, tasks, pending, errored))
+    return list(map(Rate, attempts, passes, rate, low, high, tasks, pending, errored, keys))
 
 
 def _groups(

@@ -60,8 +60,14 @@ def test_a_group_that_awaits_its_verdicts_has_no_rate():
     columns = columns_from_arrays(task=[1, 2], context=[8_000, 64_000], passed=[1, PENDING])
     assert pass_rate(columns, Query(), ["context"]).flat_rows()[1] == {
         "context": 64_000,
-        "attempts": 0, "passed": 0, "rate": None, "low": None, "high": None,
-        "tasks": 0, "pending": 1, "errored": 0,
+        "attempts": 0,
+        "passed": 0,
+        "rate": None,
+        "low": None,
+        "high": None,
+        "tasks": 0,
+        "pending": 1,
+        "errored": 0,
     }
 
 

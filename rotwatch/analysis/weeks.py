@@ -1,0 +1,237 @@
+"""Why a week moved: its change from the week before, split into four causes."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from rotwatch.analysis.calendar import week_name
+from rotwatch.analysis.caveats import Caveat
+from rotwatch.analysis.columns import Columns
+from rotwatch.analysis.controls import in_varied_groups, indicators, judged_only, merge, size_terms
+from rotwatch.analysis.estimate import Estimate
+from rotwatch.analysis.phrases import signed
+from rotwatch.analysis.query import Query
+from rotwatch.stats.clustered import Floats, Interval
+from rotwatch.stats.fixed_effects import Fit, cross, fit_linear, sums
+from rotwatch.stats.mix import BEYOND_NOISE, mix_differs
+from rotwatch.stats.tally import Counts, Flags, ratio
+
+# Weeks are fitted in spans: enough to know each task, few enough that tasks stay themselves.
+SPAN = 13
+MODELS_FITTED = 40
+# A part whose interval is wider than this, as a fraction, is unknown.
+WIDEST = 1.0
+LEAST_MIX_POINTS = 3
+LEAST_NEW_TASKS = 0.25
+
+
+class WeekChange(msgspec.Struct, frozen=True):
+    """`points` is the change in pass@1 from `previous`, the last earlier week with data.
+
+    The parts that are known and `unexplained` add up to it.
+    """
+
+    week: str
+    previous: str
+    points: float
+    task_mix: float | None
+    model_mix: float | None
+    context_growth: float | None
+    like_for_like: Estimate | None
+    unexplained: float | None
+    mix_changed: bool
+    summary: str
+
+
+class WeekChanges(msgspec.Struct, frozen=True):
+    changes: list[WeekChange]
+    caveats: list[Caveat]
+
+
+class _Rows(NamedTuple):
+    """Merged attempts, sorted by `week`, which numbers the weeks that have data."""
+
+    week: Counts
+    task: Counts
+    model: Counts
+    attempts: Floats
+    rate: Floats
+    doublings: Floats
+
+    def between(self, first: int, last: int) -> "_Rows":
+        start, stop = np.searchsorted(self.week, [first, last + 1])
+        return _Rows._make(column[start:stop] for column in self)
+
+
+class _Parts(NamedTuple):
+    task_mix: float | None
+    model_mix: float | None
+    context_growth: float | None
+    like_for_like: Estimate | None
+    unexplained: float | None
+
+
+def explain_weeks(columns: Columns, query: Query) -> WeekChanges:
+    judged = judged_only(query.select(columns))
+    if not len(judged):
+        return WeekChanges([], [])
+    merged = merge(judged, judged.week, judged.task.codes, judged.model.codes, by_size=True)
+    numbers, week = np.unique(judged.week[merged.rows], return_inverse=True)
+    task = cross(judged.task.codes[merged.rows])[0]
+    rows = _Rows(week, task, judged.model.codes[merged.rows], *merged[1:])
+    attempts = sums(week, rows.attempts)
+    rates = sums(week, rows.attempts * rows.rate) / attempts
+
+    parts: dict[int, _Parts] = {}
+    for last in range(len(numbers) - 1, 0, -(SPAN - 1)):
+        # The earliest span borrows later weeks rather than go short.
+        first = max(last - SPAN + 1, 0)
+        span = _Span(rows.between(first, first + SPAN - 1))
+        for at in range(first + 1, last + 1):
+            parts[at] = span.split(at - first, 100 * float(rates[at] - rates[at - 1]))
+
+    changes = []
+    for at, shifted in enumerate(_mix_shifts(rows, len(numbers), parts), 1):
+        name, points = week_name(numbers[at]), 100 * float(rates[at] - rates[at - 1])
+        summary = _summary(name, points, parts[at])
+        previous = week_name(numbers[at - 1])
+        changes.append(WeekChange(name, previous, points, *parts[at], shifted, summary))
+    return WeekChanges(changes, _caveats(changes))
+
+
+class _Span:
+    """pass = task + model + f(size) + week, fitted over some weeks.
+
+    A cause's part is what the model predicts from the change in that cause's average.
+    """
+
+    def __init__(self, rows: _Rows) -> None:
+        self._rows = rows
+        week = rows.week - rows.week[0]
+        blocks = (
+            [week == each for each in range(week[-1] + 1)],
+            list(indicators(rows.model, MODELS_FITTED).values()),
+            size_terms(rows.doublings),
+        )
+        self._terms = [term for block in blocks for term in block]
+        self._block = np.repeat(np.arange(3), [len(block) for block in blocks])
+        starts = np.searchsorted(week, np.arange(week[-1] + 1))
+        totals = np.array([np.add.reduceat(term * rows.attempts, starts) for term in self._terms])
+        self._means = totals.T / np.add.reduceat(rows.attempts, starts)[:, None]
+
+    def _fit(self, kept: Flags, within: bool) -> Fit | None:
+        if not kept.any():
+            return None
+        rows, terms = self._rows, [term[kept] for term in self._terms]
+        task = cross(rows.task[kept])[0]
+        return fit_linear(
+            rows.rate[kept], terms, task, task if within else None, rows.attempts[kept]
+        )
+
+    @cached_property
+    def _within_tasks(self) -> Fit | None:
+        return self._fit(in_varied_groups(self._rows.task), within=True)
+
+    @cached_property
+    def _across_tasks(self) -> Fit | None:
+        return self._fit(np.ones(len(self._rows.task), np.bool_), within=False)
+
+    def split(self, week: int, points: float) -> _Parts:
+        moved = self._means[week] - self._means[week - 1]
+        like, model, size = (moved * (self._block == block) for block in range(3))
+        fit = self._within_tasks
+        same = Estimate.of(_interval(fit, like))
+        # When one model replaces another between two weeks, the week and the model are one cause.
+        model_mix = _points(fit, model if same else model + like)
+        if model_mix is not None:
+            growth = _points(fit, size)
+            rest = points - model_mix - (growth or 0) - (same.points if same else 0)
+            return _Parts(rest, model_mix, growth, same, None)
+        model_mix, growth = (_points(self._across_tasks, cause) for cause in (model, size))
+        return _Parts(None, model_mix, growth, None, points - (model_mix or 0) - (growth or 0))
+
+
+def _interval(fit: Fit | None, weights: Floats) -> Interval | None:
+    interval = fit.contrast(weights) if fit else None
+    return interval if interval and interval.high - interval.low < WIDEST else None
+
+
+def _points(fit: Fit | None, weights: Floats) -> float | None:
+    if np.abs(weights).max() < 1e-9:
+        return 0.0
+    interval = _interval(fit, weights)
+    return None if interval is None else 100 * interval.value
+
+
+def _mix_shifts(rows: _Rows, weeks: int, parts: dict[int, _Parts]) -> Iterator[bool]:
+    """For each week after the first, whether its task mix changed, by any of three signs."""
+    seen = np.zeros(rows.task.max() + 1, np.int64)
+    task_rates = ratio(sums(rows.task, rows.attempts * rows.rate), sums(rows.task, rows.attempts))
+    spread = np.sqrt(np.cov(task_rates[rows.task], aweights=rows.attempts, bias=True))
+    before = None
+    for at in range(weeks):
+        week = rows.between(at, at)
+        after = sums(week.task, week.attempts, len(seen)).astype(np.int64)
+        if before is not None:
+            noise = np.sqrt(1 / before.sum() + 1 / after.sum())
+            easier = task_rates @ (after / after.sum() - before / before.sum())
+            moved_rate = (
+                abs(easier) > BEYOND_NOISE * spread * noise
+                and abs(parts[at].task_mix or 0) > LEAST_MIX_POINTS
+            )
+            # Good and Turing: the share of past attempts alone on their task predicts new ones.
+            expected = np.count_nonzero(seen == 1) / seen.sum()
+            new = after[seen == 0].sum() / after.sum() - expected
+            many_new = new > max(LEAST_NEW_TASKS, BEYOND_NOISE * noise / 2)
+            yield bool(moved_rate or many_new or mix_differs(before, after))
+        seen += after
+        before = after
+
+
+def _summary(week: str, points: float, parts: _Parts) -> str:
+    same = parts.like_for_like
+    causes = {
+        "the mix of tasks": parts.task_mix,
+        "the mix of models": parts.model_mix,
+        "window sizes": parts.context_growth,
+        "like for like": same.points if same else None,
+        "unexplained": parts.unexplained,
+    }
+    known = {name: part for name, part in causes.items() if part}
+    opening = f"pass@1 moved {signed(points)} points in {week}."
+    if not known:
+        return opening
+    largest = max(known, key=lambda name: abs(known[name]))
+    opening += f" The largest part is {largest} ({signed(known[largest])})."
+    if same is None:
+        return opening
+    if same.low <= 0 <= same.high:
+        return f"{opening} Like for like, the change is within noise."
+    return f"{opening} Like for like, it {'fell' if same.high < 0 else 'rose'} beyond noise."
+
+
+def _caveats(changes: list[WeekChange]) -> list[Caveat]:
+    explained = [change for change in changes if change.unexplained is None]
+    reasons = (
+        (
+            len(explained) < len(changes),
+            "little_overlap",
+            "Where weeks share too few tasks, the task mix cannot be told from a like-for-like"
+            " change. The two together are shown as unexplained.",
+        ),
+        (
+            any(change.like_for_like is None for change in explained),
+            "model_switch",
+            "Where the models changed with the week, any like-for-like change is part of the"
+            " model mix.",
+        ),
+        (
+            any(change.context_growth is None for change in explained),
+            "size_follows_task",
+            "Where each task has one size, context growth is part of the task mix.",
+        ),
+    )
+    return [Caveat(code, message) for applies, code, message in reasons if applies]

@@ -1,0 +1,58 @@
+"""The demo's projects: made on the first start, and brought up to today on later ones."""
+
+from datetime import UTC, date, datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from ingest.models import Project
+from ingest.record import Attempt
+from ingest.store import store
+from ingest.times import from_microseconds
+from ingest.validation import validate
+from rotwatch.demo import simulation
+from rotwatch.demo.simulation import HISTORY_DAYS, ID_PREFIX, Record
+from rotwatch.demo.world import WORLDS, World
+
+
+def ensure_demo(now: datetime | None = None) -> list[Project]:
+    now = now or timezone.now()
+    return [_bring_up_to_date(world, now) for world in WORLDS]
+
+
+@transaction.atomic
+def _bring_up_to_date(world: World, now: datetime) -> Project:
+    project = _project(world)
+    first_day, last_stored = _progress(project, now.astimezone(UTC).date())
+    today = (now.astimezone(UTC).date() - first_day).days
+    # The day before the last may still await verdicts. After a long pause, leave a gap.
+    from_day = max(last_stored - 1, today - HISTORY_DAYS, 0)
+    store(project, map(_checked, simulation.simulate(world, first_day, now, from_day)))
+    return project
+
+
+def _project(world: World) -> Project:
+    """Simulated attempts never go into a real project, even one that has taken the name."""
+    slug = world.slug
+    while Project.objects.filter(slug=slug, simulated=False).exists():
+        slug += "-simulated"
+    return Project.objects.get_or_create(slug=slug, simulated=True, defaults={"name": world.name})[
+        0
+    ]
+
+
+def _progress(project: Project, today: date) -> tuple[date, int]:
+    """The date of day zero, and the number of the last day that is stored."""
+    ours = project.attempts.filter(key__regex=rf"^{ID_PREFIX}[0-9]{{1,5}}-")
+    newest = ours.order_by("-occurred_us").values_list("key", "occurred_us").first()
+    if newest is None:
+        return today - timedelta(days=HISTORY_DAYS), 0
+    day = simulation.day_number(newest[0])
+    return from_microseconds(newest[1]).date() - timedelta(days=day), day
+
+
+def _checked(record: Record) -> Attempt:
+    attempt = validate(record)
+    if not isinstance(attempt, Attempt):
+        raise ValueError(f"The simulation made a bad record: {attempt}")
+    return attempt

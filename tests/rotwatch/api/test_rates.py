@@ -1,0 +1,49 @@
+import pytest
+
+from tests.support.api import store_records
+
+
+@pytest.fixture(autouse=True)
+def attempts(project):
+    store_records(
+        project,
+        [
+            {"task_id": "a", "context_tokens": 63_000, "tags": {"team": "x"}},
+            {"task_id": "b", "context_tokens": 65_536, "tags": {"team": "x"}, "passed": False},
+            {"task_id": "b", "context_tokens": None},
+            {"task_id": "c", "passed": None},
+            {"task_id": "c", "passed": None, "error": "crashed"},
+        ],
+    )
+
+
+def test_without_by_there_is_one_row(api):
+    [row] = api.get("pass-rate").json()["rows"]
+    assert row.pop("low") < row.pop("rate") == pytest.approx(2 / 3)
+    assert 2 / 3 < row.pop("high") < 1
+    assert row == {"attempts": 3, "passed": 2, "tasks": 2, "pending": 1, "errored": 1}
+
+
+@pytest.mark.parametrize("by", ["context,tag.team", ["context", "tag.team", "context"]])
+def test_rows_carry_their_keys(api, by):
+    reply = api.get("pass-rate/", by=by).json()
+    assert [(row["context"], row["tag.team"], row["rate"]) for row in reply["rows"]] == [
+        (8_000, None, None),
+        (64_000, "x", 0.5),
+        (None, None, 1),
+    ]
+    assert [caveat["code"] for caveat in reply["caveats"]] == ["pending", "errored", "unknown_size"]
+
+
+def test_token_bounds_are_inclusive(api):
+    [row] = api.get("pass-rate", min_tokens=63_000, max_tokens=63_000).json()["rows"]
+    assert (row["attempts"], row["passed"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "field"),
+    [({"by": "modle"}, "by"), ({"by": "model,week,day,mode,arm"}, "by"), ({"modle": "m"}, "modle")],
+)
+def test_a_bad_parameter_is_named(api, parameters, field):
+    reply = api.get("pass-rate", parameters)
+    assert (reply.status_code, reply.json()["errors"][0]["field"]) == (400, field)
