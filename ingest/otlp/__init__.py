@@ -1,0 +1,1 @@
+"""The OTLP/HTTP receiver, and the traces that wait in the database for their other parts."""

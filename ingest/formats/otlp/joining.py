@@ -1,0 +1,256 @@
+"""Facts to attempts. The result depends on the set of facts alone, never on their order."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from ingest.formats.otlp.facts import Evaluation, Fact, Said, conversation_of, digest, task_marks
+from ingest.formats.otlp.rule import Rule
+from ingest.formats.otlp.tree import Found, Place, Tree, place_of
+from ingest.record import Problem
+
+# These describe one patch, so the spans inside it do not take them over.
+_NOT_INHERITED = {
+    *("id", "passed", "error", "occurred_at", "patch_id", "cost_usd", "files_patched"),
+    *("context_tokens", "usage", "total_tokens", "peak_tokens", "composition", "estimated"),
+}
+_VERDICT = {"passed", "error"}
+_SIZE = {"context_tokens", "usage"}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(slots=True)
+class Claim:
+    """A span or evaluation that stands for an attempt. `values` may still lack a task."""
+
+    fact: Fact
+    # The span that is judged.
+    place: Place
+    time: int
+    id: str
+    own: list[Said]
+    evaluation: Evaluation | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    task: str | None = None
+    conversation: str | None = None
+    found: Found | None = None
+
+    @property
+    def order(self) -> tuple[int, str, Place]:
+        return self.time, self.id, place_of(self.fact)
+
+
+def attempt_id(place: Place) -> str:
+    return "/".join(("otlp", *filter(None, place)))
+
+
+def moment(nanoseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=nanoseconds // 1_000)
+
+
+def join(tree: Tree, rule: Rule) -> list[Claim]:
+    claims = _without_doubles(tree, sorted(_claims(tree, rule), key=lambda claim: claim.order))
+    for claim in claims:
+        _describe(tree, claim)
+    _release_shared_calls(claims)
+    claims = _without_regrades(claims)
+    for claim in claims:
+        _fill(tree, claim)
+    _number_patches(tree, claims)
+    # Where spans share a `rotwatch.id`, the latest stands, but no verdict gives way to none.
+    claims.sort(key=lambda claim: (claim.values["passed"] is not None, claim.order))
+    latest = {str(claim.values["id"]): claim for claim in claims}
+    return sorted(latest.values(), key=lambda claim: claim.order)
+
+
+def _states(fact: Fact, names: set[str]) -> bool:
+    return not names.isdisjoint(fact.fields)
+
+
+def _claims(tree: Tree, rule: Rule) -> Iterator[Claim]:
+    for place, fact in tree.facts.items():
+        if fact.said and (_states(fact, _VERDICT) or _states(fact, _SIZE) or "id" in fact.fields):
+            yield Claim(fact, place, fact.end, attempt_id(place), [fact.said])
+        for evaluation in fact.evaluations:
+            if not rule.names(evaluation.name):
+                continue
+            passed = rule.verdict(evaluation.label, evaluation.score)
+            if passed is None and not evaluation.error:
+                continue
+            # The id is fixed by what the evaluation itself says, so no later span changes it.
+            home = (fact.trace, fact.parent) if fact.parent and not fact.is_span else place
+            judged = evaluation.target or home
+            marks = task_marks(evaluation.said if fact.is_span else fact.said)
+            which = digest((evaluation.time, evaluation.response_id, marks))[:12]
+            identity = f"{attempt_id(judged)}/{which}"
+            if response := evaluation.response_id:
+                judged = tree.response(response, judged[0], evaluation.time) or judged
+            own = [evaluation.said] if evaluation.said else []
+            claim = Claim(fact, judged, evaluation.time, identity, own, evaluation)
+            claim.values = {"passed": passed} | (
+                {"error": evaluation.error} if passed is None else {}
+            )
+            yield claim
+
+
+def _without_doubles(tree: Tree, claims: list[Claim]) -> list[Claim]:
+    """One patch may be both a `rotwatch.*` span and an evaluation, or a span and its verdict."""
+    records = {claim.place: claim for claim in claims if claim.evaluation is None}
+    pending = {
+        place: claim
+        for place, claim in records.items()
+        if all(claim.fact.fields.get(name) is None for name in _VERDICT)
+        and not claim.own[0].problems
+    }
+    absorbed: set[Place] = set()
+    kept = []
+    for claim in claims:
+        if claim.evaluation is None and (claim.place in pending or not pending):
+            kept.append(claim)
+            continue
+        around = [place_of(claim.fact), *tree.path(claim.place)]
+        if claim.evaluation is None:
+            around = around[2:]
+        record = next((records[place] for place in around if place in records), None)
+        if record and record.place not in pending:
+            if claim.evaluation:
+                continue
+        elif record and record.place not in absorbed:
+            absorbed.add(record.place)
+            claim.id, claim.own = record.id, claim.own + record.own
+        kept.append(claim)
+    return [claim for claim in kept if claim.evaluation or claim.place not in absorbed]
+
+
+def _around(tree: Tree, claim: Claim) -> list[Said]:
+    """What is said of a claim, the nearest first."""
+    home = place_of(claim.fact)
+    sayings = claim.own + tree.sayings(home)
+    if claim.place != home:
+        sayings += tree.sayings(claim.place)
+    if claim.found:
+        sayings += tree.sayings(place_of(claim.found.call.fact))
+    return sayings
+
+
+def _describe(tree: Tree, claim: Claim) -> None:
+    sayings = _around(tree, claim)
+    claim.task, claim.conversation = tree.task(sayings), conversation_of(sayings)
+    if all(said.fields.get(name) is None for said in claim.own for name in _SIZE):
+        claim.found = tree.last_call(claim.place, claim.time, claim.task, claim.conversation)
+    if claim.found:
+        claim.task = claim.task or claim.found.call.task
+        claim.conversation = claim.conversation or claim.found.call.conversation
+    if claim.task is None:
+        claim.task = tree.only_task((claim.place[0], ""))
+    if claim.task is None and claim.conversation:
+        claim.task = tree.only_task(("", claim.conversation))
+
+
+def _release_shared_calls(claims: list[Claim]) -> None:
+    """A call works on one task. A run that made no call must not take its neighbour's."""
+    owners: dict[Place, str] = {}
+    found = [(claim.found, claim) for claim in claims if claim.found and claim.task]
+    for each, claim in sorted(found, key=lambda pair: pair[0].distance):
+        if owners.setdefault(place_of(each.call.fact), str(claim.task)) != claim.task:
+            claim.found = None
+
+
+def _without_regrades(claims: list[Claim]) -> list[Claim]:
+    """With no model call between them, two evaluations judge one patch, and the later stands."""
+    first: dict[tuple[Place, str | None], Claim] = {}
+    kept = []
+    for claim in claims:
+        if claim.evaluation and claim.found and not any("id" in each.fields for each in claim.own):
+            earlier = first.setdefault((place_of(claim.found.call.fact), claim.task), claim)
+            if earlier is not claim:
+                if claim.values["passed"] is not None:
+                    earlier.values = claim.values
+                continue
+        kept.append(claim)
+    return kept
+
+
+def inherited(sayings: Iterable[Said], own: list[Said]) -> tuple[dict[str, Any], list[Problem]]:
+    """The fields that hold where `sayings` do. The nearest wins, and tags add up."""
+    values: dict[str, Any] = {}
+    problems: list[Problem] = []
+    for said in sayings:
+        skipped = () if any(said is each for each in own) else _NOT_INHERITED
+        for name, message in said.problems:
+            root = name.partition(".")[0]
+            problem = Problem(name, message)
+            if root not in skipped and root not in values and problem not in problems:
+                problems.append(problem)
+        for name, value in said.fields.items():
+            if name in skipped or value is None:
+                continue
+            held = values.setdefault(name, value)
+            if name == "tags" and type(held) is dict and type(value) is dict:
+                values[name] = value | held
+    return values, problems
+
+
+def measured(found: Found) -> dict[str, Any]:
+    call = found.call.call
+    return {
+        "context_tokens": call.tokens,
+        "peak_tokens": found.peak,
+        "estimated": call.estimated,
+        "composition": call.composition,
+        "model": found.call.model,
+    }
+
+
+def _fill(tree: Tree, claim: Claim) -> None:
+    values: dict[str, Any] = {"id": claim.id, "passed": None}
+    if claim.time:
+        values["occurred_at"] = moment(claim.time)
+    stated, claim.problems = inherited(_around(tree, claim), claim.own)
+    if claim.found:
+        values |= measured(claim.found)
+    elif "usage" not in stated:
+        values["context_tokens"] = None
+    if claim.fact.model and not claim.evaluation:
+        values["model"] = values.get("model") or claim.fact.model
+    values |= stated
+    if claim.task and isinstance(values.get("task_id", ""), str):
+        values["task_id"] = claim.task
+    claim.values = values | claim.values
+
+
+def _number_patches(tree: Tree, claims: list[Claim]) -> None:
+    """A verdict that follows another in one run, with a model call between, judges a retry."""
+    judged: dict[tuple[object, ...], set[Place]] = defaultdict(set)
+    for claim in claims:
+        if not claim.found:
+            continue
+        values = claim.values
+        run = claim.conversation or "/".join(filter(None, _run_span(tree, claim, claim.found)))
+        values.setdefault("run_id", run)
+        earlier = judged[run, claim.task, *(str(values.get(name)) for name in ("run_id", "mode"))]
+        call = place_of(claim.found.call.fact)
+        values.setdefault("patch_number", len(earlier) + (call not in earlier))
+        if values["passed"] is not None:
+            earlier.add(call)
+
+
+def _run_span(tree: Tree, claim: Claim, found: Found) -> Place:
+    """The nearest span that holds both the call and the task id. A root counts as its trace."""
+    path = tree.path(found.scope)
+    if tree.task(claim.own) and not (claim.evaluation and claim.evaluation.response_id):
+        candidates = path[:1]
+    else:
+        facts = [tree.facts.get(place) for place in path]
+        candidates = [
+            place_of(each) for each in facts if each and each.said and tree.task([each.said])
+        ]
+    # A call's own span is too small to be a run: its retries would be runs of their own.
+    for place in (*candidates, *path):
+        fact = tree.facts.get(place)
+        if not (fact and fact.call):
+            return place if fact and fact.parent else (place[0], "")
+    return found.scope[0], ""

@@ -1,0 +1,74 @@
+"""Why a trace has not become an attempt, or not a complete one."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from ingest.formats.otlp.facts import Fact
+from ingest.formats.otlp.joining import Claim
+from ingest.formats.otlp.rule import Rule
+from ingest.formats.tables.names import listing
+
+
+class State(StrEnum):
+    STORED = "stored"
+    NO_SIZE = "no_size"
+    NO_TASK = "no_task"
+    NO_RULE = "no_rule"
+    NO_VERDICT = "no_verdict"
+    REFUSED = "refused"
+    UNRELATED = "unrelated"
+
+
+class Reason(NamedTuple):
+    state: State
+    text: str = ""
+
+
+def problem_text(claim: Claim) -> str:
+    return " ".join(f"{each.field}: {each.message}" for each in claim.problems[:3])
+
+
+def explain(facts: Sequence[Fact], claims: Sequence[Claim], rule: Rule, used: bool) -> Reason:
+    """For one trace. `used` says that its run has a verdict in another trace."""
+    for claim in claims:
+        if claim.problems:
+            return Reason(State.REFUSED, problem_text(claim))
+    if any(claim.task is None for claim in claims):
+        names = " or ".join(filter(None, ("rotwatch.task_id", rule.task_attribute)))
+        seen = sorted(task_attributes(facts))
+        hint = f" Attributes that could hold it: {listing(seen)}." if seen else ""
+        return Reason(State.NO_TASK, f"No span has arrived that names the task in {names}.{hint}")
+    if any(claim.values.get("context_tokens", 0) is None for claim in claims):
+        return Reason(State.NO_SIZE, _why_no_size(facts))
+    if claims:
+        return Reason(State.STORED)
+    evaluations = sorted({each.name for fact in facts for each in fact.evaluations})
+    if used:
+        return Reason(State.STORED, "Part of a run whose verdict is in another trace.")
+    if any(map(rule.names, evaluations)):
+        wanted = "label" if rule.min_score is None else "score"
+        return Reason(State.NO_RULE, f"The evaluation has no {wanted}, which the rule looks at.")
+    if evaluations:
+        wanted = f"the rule asks for {rule.name!r}" if rule.name else "no rule is set"
+        return Reason(State.NO_RULE, f"It has the evaluation {listing(evaluations)}, but {wanted}.")
+    if any(fact.call or fact.summed or fact.fields for fact in facts):
+        wanted = f" or an evaluation named {rule.name!r}" if rule.name else " or an evaluation"
+        return Reason(State.NO_VERDICT, f"Waiting for a span with rotwatch.passed{wanted}.")
+    return Reason(State.UNRELATED, "It has no model call with a token count, and no verdict.")
+
+
+def task_attributes(facts: Sequence[Fact]) -> set[str]:
+    return {
+        name
+        for fact in facts
+        for said in (fact.said, fact.resource, *(each.said for each in fact.evaluations))
+        if said
+        for name in said.labels
+    }
+
+
+def _why_no_size(facts: Sequence[Fact]) -> str:
+    if any(fact.summed for fact in facts) and not any(fact.call for fact in facts):
+        return "Only an agent's span has a token count, and that is a sum over its calls."
+    return "No model call of the agent's has arrived that starts before the verdict."

@@ -1,0 +1,213 @@
+"""Signals to facts. Message text is measured here, and goes no further."""
+
+import math
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from ingest.formats.base import FormatError, ReadOptions
+from ingest.formats.otlp import calls
+from ingest.formats.otlp.facts import (
+    PREFIX,
+    Evaluation,
+    Fact,
+    Said,
+    conversation_of,
+    digest,
+    may_name_a_task,
+    task_marks,
+)
+from ingest.formats.otlp.rule import Rule
+from ingest.formats.otlp.signals import Attributes, Signal
+from ingest.formats.tables.cells import CellReader, Parser, fill
+from ingest.formats.tables.errors import shown
+from ingest.formats.tables.names import target
+from ingest.limits import Limits
+from ingest.record import FIELDS
+
+EVALUATION_EVENT = "gen_ai.evaluation.result"
+
+_CONVERSATION = ("gen_ai.conversation.id", "session.id")
+_LONGEST_NAME = 200
+_MOST_LABELS = 16
+_MOST_WARNINGS = 10
+_ONE_WORD = re.compile(r"\S{1,200}")
+_OPENINFERENCE = re.compile(
+    r"((?:trace\.|session\.)?(?:evaluations\.\d+\.evaluation|annotations\.\d+\.annotation))\.name"
+)
+
+
+_field = lru_cache(4_096)(target)
+
+
+class Reducer:
+    def __init__(self, rule: Rule, limits: Limits) -> None:
+        self.warnings: list[str] = []
+        self._task_attribute = rule.task_attribute
+        self._longest_text = limits.max_text_length
+        self._cells = CellReader(ReadOptions(limits=limits), list, self.warnings, exact_text=True)
+        self._parsers: dict[str, Parser] = {}
+        self._resource: tuple[Attributes, Said | None] = {}, None
+
+    def fact(self, signal: Signal) -> Fact | None:
+        """None for a log record that says nothing about attempts."""
+        attributes = signal.attributes
+        for event in signal.events:
+            if event.name.startswith("gen_ai.") and event.name != EVALUATION_EVENT:
+                attributes = event.attributes | attributes
+        if signal.resource is not self._resource[0]:
+            self._resource = signal.resource, self._said(signal.resource)
+        fact = Fact(
+            signal.trace,
+            signal.span,
+            signal.parent,
+            signal.name[:_LONGEST_NAME],
+            signal.start,
+            signal.end,
+            signal.is_span,
+            calls.role(signal),
+            said=self._said(attributes),
+            resource=self._resource[1],
+            evaluations=list(self._evaluations(signal)),
+        )
+        if calls.is_claude_code_request(signal):
+            fact.call = calls.model_call(signal, attributes)
+            fact.model = self._text(attributes, "model")
+        elif any(name.startswith(("gen_ai.", "llm.")) for name in attributes):
+            fact.call = calls.model_call(signal, attributes)
+            fact.summed = calls.is_summed(attributes)
+            fact.model = self._text(attributes, *calls.MODEL)
+            if fact.call or not fact.evaluations:
+                fact.response_id = self._text(attributes, "gen_ai.response.id")
+        if signal.is_span:
+            return fact
+        if not (fact.call or fact.evaluations or fact.fields or (fact.said and fact.said.problems)):
+            return None
+        return _with_identity(fact)
+
+    def _text(self, attributes: Attributes, *names: str) -> str | None:
+        for name in names:
+            value = attributes.get(name)
+            if isinstance(value, str | int) and value != "":
+                text = str(value).lower() if isinstance(value, bool) else str(value).strip()
+                # One character over the limit is enough for validation to refuse it.
+                return text[: self._longest_text + 1]
+        return None
+
+    def _said(self, attributes: Attributes) -> Said | None:
+        said = Said(conversation=self._text(attributes, *_CONVERSATION))
+        cells = []
+        for name, value in (attributes | _metadata(attributes)).items():
+            if len(name) > 1_000:
+                continue
+            if name == self._task_attribute or (
+                may_name_a_task(name)
+                and len(said.labels) < _MOST_LABELS
+                and _ONE_WORD.fullmatch(str(value))
+            ):
+                said.labels[name] = self._text({name: value}, name) or ""
+            if name.startswith(PREFIX) and (field := self._field(name)):
+                if field not in self._parsers:
+                    self._parsers[field] = self._cells.parser(field)
+                cells.append((field, self._parsers[field], value))
+        if cells:
+            _read_fields(said, cells)
+        return said if said.fields or said.problems or said.labels or said.conversation else None
+
+    def _field(self, name: str) -> str | None:
+        field = _field(name.removeprefix(PREFIX))
+        if field is None and len(self.warnings) < _MOST_WARNINGS:
+            warning = f"The attribute {shown(name)} is not a field and was not stored."
+            if not any(each.startswith(warning) for each in self.warnings):
+                near = get_close_matches(name.removeprefix(PREFIX), FIELDS, 1)
+                self.warnings.append(
+                    warning + (f" Did you mean {PREFIX}{near[0]}?" if near else "")
+                )
+        return field
+
+    def _evaluations(self, signal: Signal) -> Iterator[Evaluation]:
+        attributes = signal.attributes
+        # A judge that runs later links to the span that it judges.
+        linked = None
+        if len(signal.links) == 1 and all(signal.links[0]) and calls.role(signal):
+            linked = signal.links[0]
+        if "gen_ai.evaluation.name" in attributes:
+            yield self._gen_ai(attributes, signal.end, linked, None)
+        for event in signal.events:
+            if event.name == EVALUATION_EVENT:
+                said = self._said(event.attributes)
+                yield self._gen_ai(event.attributes, event.time or signal.end, linked, said)
+        for name in attributes:
+            if name.endswith("ion.name") and (match := _OPENINFERENCE.fullmatch(name)):
+                yield Evaluation(
+                    self._text(attributes, name) or "",
+                    signal.end,
+                    self._text(attributes, f"{match[1]}.label"),
+                    _score(attributes.get(f"{match[1]}.score")),
+                    target=linked,
+                )
+
+    def _gen_ai(
+        self, attributes: Attributes, time: int, linked: tuple[str, str] | None, said: Said | None
+    ) -> Evaluation:
+        return Evaluation(
+            self._text(attributes, "gen_ai.evaluation.name") or "",
+            time,
+            self._text(attributes, "gen_ai.evaluation.score.label"),
+            _score(attributes.get("gen_ai.evaluation.score.value")),
+            self._text(attributes, "error.type"),
+            self._text(attributes, "gen_ai.response.id"),
+            linked,
+            said,
+        )
+
+
+def _read_fields(said: Said, cells: list[tuple[str, Parser, Any]]) -> None:
+    values: dict[str, Any] = {}
+    for cell in cells:
+        try:
+            said.problems += [(cell[0], each.message) for each in fill(values, [cell], "")]
+        except FormatError:
+            said.problems.append((cell[0], f"{shown(cell[2])} can be read in two ways."))
+    if isinstance(time := values.get("occurred_at"), datetime):
+        values["occurred_at"] = time.isoformat()
+    said.fields = values
+
+
+def _metadata(attributes: Attributes) -> Attributes:
+    """OpenInference keeps a user's own keys in one JSON attribute."""
+    if type(text := attributes.get("metadata")) is not str:
+        return {}
+    try:
+        keys = msgspec.json.decode(text, type=dict[str, Any])
+    except (ValueError, RecursionError):
+        return {}
+    return {f"metadata.{name}": value for name, value in keys.items()}
+
+
+def _score(value: Any) -> float | None:
+    try:
+        score = float(value)
+    except (TypeError, ValueError):
+        return None
+    return score if math.isfinite(score) else None
+
+
+def _with_identity(log: Fact) -> Fact:
+    """A log record has no id, so what it says and when stand in for one."""
+    conversation = conversation_of(said for said in (log.said, log.resource) if said)
+    content = (
+        (log.trace, log.parent, log.end, log.name, conversation, sorted(log.fields.items())),
+        log.call and log.call.tokens,
+        [(each.name, each.label, each.score, each.response_id) for each in log.evaluations],
+        task_marks(log.said),
+    )
+    log.key = digest(content)[:24]
+    if not log.trace:
+        log.trace, log.parent = digest(conversation or content), ""
+    return log

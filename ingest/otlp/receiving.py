@@ -1,0 +1,198 @@
+"""Takes signals in and keeps the stored attempts in step with them.
+
+A delivery is one transaction under the project's lock, and safe to repeat.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+from django.db.models import F
+from django.utils import timezone
+
+from ingest import table
+from ingest.formats.otlp.facts import Fact
+from ingest.formats.otlp.joining import Claim, join
+from ingest.formats.otlp.reasons import Reason, explain, problem_text
+from ingest.formats.otlp.reducing import Reducer
+from ingest.formats.otlp.rule import Rule
+from ingest.formats.otlp.signals import Signal
+from ingest.formats.otlp.tree import Tree, place_of
+from ingest.limits import LimitError, current_limits
+from ingest.metrics import count_attempts
+from ingest.models import Project
+from ingest.otlp.models import Receiver, Trace
+from ingest.otlp.waiting import MOST_LINKED_TRACES, MOST_SPANS, Batch, chunked, trace_id
+from ingest.receipts import Stored
+from ingest.record import Attempt
+from ingest.removal import delete_attempts
+from ingest.store import store
+from ingest.validation import validate
+
+_MOST_MESSAGES = 5
+_TRACES_A_TRANSACTION = 200
+
+
+@dataclass
+class Receipt:
+    rejected: int = 0
+    messages: list[str] = field(default_factory=list)
+
+    def reject(self, count: int, message: str) -> None:
+        self.rejected += count
+        if count and len(self.messages) < _MOST_MESSAGES:
+            self.messages.append(message)
+
+    @property
+    def message(self) -> str:
+        return " ".join(self.messages)
+
+
+class Joined:
+    """A batch's attempts, and for each of its traces how far it has come."""
+
+    def __init__(self, batch: Batch, rule: Rule) -> None:
+        self._batch, self._rule = batch, rule
+        self.tree = Tree(batch.facts(), rule)
+        self.claims: dict[str, list[Claim]] = defaultdict(list)
+        self.attempts: list[tuple[Claim, Attempt]] = []
+        self._used: set[str] = set()
+        limits, zone = current_limits(), batch.project.zone
+        conversations = set()
+        for claim in join(self.tree, rule):
+            self.claims[claim.fact.trace].append(claim)
+            if claim.problems:
+                continue
+            # The task may yet arrive on another span, but other faults are worth telling now.
+            checked = validate({"task_id": "?"} | claim.values, limits, zone)
+            if isinstance(checked, list):
+                claim.problems = checked
+            elif claim.task is not None:
+                if checked.window_limit is None and checked.model:
+                    checked.window_limit = batch.project.window_limits.get(checked.model)
+                self.attempts.append((claim, checked))
+                if claim.found:
+                    self._used.add(claim.found.call.fact.trace)
+                    conversations.add(claim.conversation)
+        if conversations := conversations - {None}:
+            self._used |= {c.fact.trace for c in self.tree.calls if c.conversation in conversations}
+
+    def reason(self, trace: str) -> Reason:
+        facts, claims = self._batch.held[trace].facts, self.claims.get(trace, ())
+        return explain(facts, claims, self._rule, trace in self._used)
+
+
+def receive(project: Project, signals: Iterable[Signal]) -> Receipt:
+    limits = current_limits()
+    reducer = Reducer(Rule.of(project.evaluation), limits)
+    receipt = Receipt()
+    facts = []
+    spans = log_records = without_ids = 0
+    for signal in signals:
+        spans += signal.is_span
+        log_records += not signal.is_span
+        if spans + log_records > limits.max_request_records:
+            limit = limits.cite("max_request_records")
+            raise LimitError(f"The request has more spans or log records than {limit}.")
+        if signal.is_span and not (signal.trace and signal.span):
+            without_ids += 1
+        elif fact := reducer.fact(signal):
+            facts.append(fact)
+    if not spans + log_records:
+        return receipt
+    receipt.reject(without_ids, "A span needs a trace id of 16 bytes and a span id of 8.")
+    with table.locked(project):
+        # The rule may have changed since the key was looked up.
+        project.refresh_from_db(fields=["evaluation"])
+        batch = Batch(project, {fact.trace for fact in facts}, facts)
+        joined = Joined(batch, Rule.of(project.evaluation))
+        stored = _write(batch, joined, facts)
+        _report(batch, joined, facts, receipt)
+        receipt.messages += reducer.warnings
+        _count(project, spans, log_records)
+        if receipt.messages:
+            note_complaint(project, receipt.message)
+    count_attempts(stored, receipt.rejected)
+    return receipt
+
+
+def set_rule(project: Project, rule: Rule) -> Stored:
+    """Saves the rule and applies it to the evaluations that are still held."""
+    with table.locked(project):
+        project.evaluation = rule.setting()
+        project.save(update_fields=["evaluation"])
+    total = Stored()
+    rows = Trace.objects.filter(project=project, has_evaluations=True)
+    for chunk in chunked(rows.values_list("pk", flat=True), _TRACES_A_TRANSACTION):
+        with table.locked(project):
+            batch = Batch(project, set(map(trace_id, chunk)))
+            stored = _write(batch, Joined(batch, rule), ())
+        total.created += stored.created
+        total.updated += stored.updated
+    return total
+
+
+def note_complaint(project: Project, message: str) -> None:
+    """Exporters log what they are told, if at all, where nobody looks."""
+    complaint = {"complaint": message.replace("\0", "")[:2_000], "complained_at": timezone.now()}
+    Receiver.objects.update_or_create(project=project, defaults=complaint)
+
+
+def _write(batch: Batch, joined: Joined, arrived: Sequence[Fact]) -> Stored:
+    places = set(map(place_of, arrived))
+    current: dict[str, dict[str, str]] = defaultdict(dict)
+    news = []
+    for claim, attempt in joined.attempts:
+        key, trace = str(attempt.id), claim.fact.trace
+        mark = hashlib.sha256(msgspec.json.encode(attempt, order="sorted")).hexdigest()[:12]
+        current[trace][key] = mark
+        # An attempt that someone has deleted comes back only if it changes or is sent again.
+        if batch.held[trace].attempts.get(key) != mark or place_of(claim.fact) in places:
+            news.append(attempt)
+    # A late span can show that two verdicts were one. A new rule, though, deletes nothing.
+    if arrived:
+        stale = {key for held in batch.held.values() for key in held.attempts}
+        stale.difference_update(*current.values())
+        for chunk in chunked(stale):
+            rows = batch.project.attempts.filter(key__in=chunk)
+            delete_attempts(batch.project, list(rows.values_list("pk", flat=True)))
+    changed = {trace for trace, held in batch.held.items() if held.attempts != current[trace]}
+    for trace in changed:
+        batch.held[trace].attempts = current[trace]
+    states = {trace: joined.reason(trace).state.value for trace in batch.held}
+    batch.save(states, changed, {trace for trace, _ in places})
+    return store(batch.project, news)
+
+
+def _report(batch: Batch, joined: Joined, arrived: Sequence[Fact], receipt: Receipt) -> None:
+    places = set(map(place_of, arrived))
+    for trace in batch.overflowing:
+        count = sum(fact.trace == trace for fact in arrived)
+        receipt.reject(count, f"Trace {trace} has more than {MOST_SPANS:,} spans.")
+    for claims in joined.claims.values():
+        for claim in claims:
+            fact = claim.fact
+            # A root outside any conversation has no other span to wait for.
+            alone = not (claim.evaluation or fact.parent or claim.conversation)
+            if place_of(fact) in places and (claim.problems or (alone and claim.task is None)):
+                places.remove(place_of(fact))
+                why = problem_text(claim) or "task_id: Required. Set rotwatch.task_id."
+                what = f"Span {fact.key}" if fact.is_span else "A log record"
+                receipt.reject(1, f"{what} in trace {fact.trace}: {why}")
+    if batch.crowded:
+        receipt.messages.append(
+            f"A conversation or response id is shared by {MOST_LINKED_TRACES:,} traces, and joins"
+            " no more. Give each run its own."
+        )
+
+
+def _count(project: Project, spans: int, log_records: int) -> None:
+    now = timezone.now()
+    if not Receiver.objects.filter(project=project).update(
+        spans=F("spans") + spans, log_records=F("log_records") + log_records, received_at=now
+    ):
+        Receiver.objects.create(
+            project=project, spans=spans, log_records=log_records, received_at=now
+        )
