@@ -131,7 +131,7 @@ class _Judge:
             budget = find_budget(curve, self._share)
         finding = Finding(
             verdict=evidence.verdict,
-            summary=rot_text.summary(evidence, budget, won),
+            summary=rot_text.summary(evidence, budget, won, self._axis),
             basis=evidence.basis,
             raw=Estimate.of(evidence.raw),
             same_task=Estimate.of(evidence.same_task),

@@ -58,13 +58,13 @@ def knots_for(sample: Sample, query: Query) -> tuple[Floats, Codes]:
     if not query.edges:
         return np.log2(buckets.names), np.arange(len(buckets.names))
     # The margin keeps a size that is exactly on an edge inside its range.
-    starts = np.log2(np.maximum(buckets.starts, 1e-9)) - 1e-12
-    group = np.searchsorted(starts, sample.x, "right")
+    starts = np.log2(np.maximum(buckets.starts, 1e-9)) - 1e-6
+    group = np.searchsorted(starts, sample.attempts.x, "right")
     counts = sums(group, None, len(starts) + 1)[1:]
     codes = np.flatnonzero(counts)
     if len(codes) > _MAX_KNOTS:
         codes = codes[np.linspace(0, len(codes) - 1, _MAX_KNOTS).round().astype(np.intp)]
-    return sums(group, sample.x, len(starts) + 1)[1:][codes] / counts[codes], codes
+    return sums(group, sample.attempts.x, len(starts) + 1)[1:][codes] / counts[codes], codes
 
 
 def same_task_levels(curve: Curve | None, codes: Codes) -> dict[int, Level]:

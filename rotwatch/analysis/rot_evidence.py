@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
 from rotwatch.analysis.columns import CONTINUED, FRESH, PASSED, Columns
 from rotwatch.analysis.query import Query
 from rotwatch.stats import slopes
+from rotwatch.stats.cells import Moments, put_in_order
 from rotwatch.stats.clustered import Floats, Interval
-from rotwatch.stats.curve import Curve, Pieces, cut_pieces, fit_curve
-from rotwatch.stats.slopes import Contrast, Moments
+from rotwatch.stats.curve import Curve, CurveFitter
+from rotwatch.stats.slopes import Contrast
 
 Verdict = Literal["rot", "likely_rot", "hard_tasks", "unproven", "no_rot", "too_little_data"]
 Basis = Literal["assigned_sizes", "fresh_control", "trial"]
@@ -27,30 +27,24 @@ class Sample:
     """The attempts with a verdict and a size, summed by cell. Missing models count as one more."""
 
     def __init__(self, columns: Columns, sizes: NDArray[Any]) -> None:
-        usable = columns.judged & (sizes > 0)
         self.columns = columns
-        self._rows = slice(None) if usable.all() else np.flatnonzero(usable)
-        self.x: Floats = np.log2(sizes[self._rows], dtype=np.float64)
-        self.passed = (columns.passed == PASSED)[self._rows]
         stride = max(columns.task.size, 1)
         keys = columns.model.codes + 1
         keys *= stride
         keys += columns.task.codes
-        self.moments, self._cells = slopes.cell_moments(
-            keys[self._rows], stride, self.x, self.passed
-        )
-        self._pieces: dict[bytes, Pieces] = {}
+        self.attempts = put_in_order(keys, stride, sizes * columns.judged, columns.passed == PASSED)
+        self._fitters: dict[bytes, CurveFitter] = {}
+
+    def cells(self, model: int | None) -> Moments:
+        cells = self.attempts.cells
+        return cells if model is None else cells.take(cells.rows_of(model + 1))
 
     def curve(self, knots: Floats, model: int | None = None) -> Curve | None:
         if len(knots) < 2:
             return None
-        if (pieces := self._pieces.get(key := knots.tobytes())) is None:
-            varied = self.moments.is_varied
-            rows = slice(None) if varied.all() else np.flatnonzero(varied.take(self._cells))
-            pieces = self._pieces[key] = cut_pieces(
-                self.moments, self._cells[rows], self.x[rows], self.passed[rows], knots
-            )
-        return fit_curve(pieces if model is None else pieces.of_model(model + 1), knots)
+        if (key := knots.tobytes()) not in self._fitters:
+            self._fitters[key] = CurveFitter(self.attempts, knots)
+        return self._fitters[key].fit(None if model is None else model + 1)
 
 
 class Study:
@@ -70,13 +64,9 @@ class Study:
 
     def evidence(self, model: int | None = None, trial_won: bool = False) -> "Evidence":
         """For all attempts, or for one model's, by its code."""
-        cells, control = (self._cells(each, model) for each in (self.main, self.control))
-        assigned = cells if self.assigned is self.main else self._cells(self.assigned, model)
-        return Evidence(cells, assigned, control, trial_won)
-
-    @staticmethod
-    def _cells(sample: Sample, model: int | None) -> Moments:
-        return sample.moments if model is None else sample.moments.of_model(model + 1)
+        cells = self.main.cells(model)
+        assigned = cells if self.assigned is self.main else self.assigned.cells(model)
+        return Evidence(cells, assigned, self.control.cells(model), trial_won)
 
 
 @dataclass(frozen=True)

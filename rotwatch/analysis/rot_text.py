@@ -8,6 +8,7 @@ import msgspec
 from rotwatch.analysis.buckets import tokens_label
 from rotwatch.analysis.budget import MIN_ATTEMPTS, MIN_TASKS, Budget
 from rotwatch.analysis.caveats import Caveat
+from rotwatch.analysis.dimensions import Axis
 from rotwatch.analysis.estimate import Estimate
 from rotwatch.analysis.phrases import counted
 from rotwatch.analysis.rot_evidence import LITTLE_OVERLAP, NEGLIGIBLE, Evidence, falls, is_flat
@@ -42,7 +43,7 @@ def _fall(slope: Interval | None) -> str:
     return f"falls {points(_estimate(slope), _DOUBLING)}"
 
 
-def summary(evidence: Evidence, budget: Budget | None, won: TrialReport | None) -> str:
+def summary(evidence: Evidence, budget: Budget | None, won: TrialReport | None, axis: Axis) -> str:
     raw, same_task = evidence.raw, evidence.same_task
     match evidence.verdict:
         case "rot" | "likely_rot":
@@ -62,7 +63,8 @@ def summary(evidence: Evidence, budget: Budget | None, won: TrialReport | None) 
             )
     cells = evidence.cells
     if not cells.attempts:
-        return "No attempt has both a verdict and a context size yet."
+        needed = ", a context size and a window_limit" if axis == "share" else " and a context size"
+        return f"No attempt has a verdict{needed} yet."
     return (
         f"There is too little data to say whether pass@1 falls as the context grows:"
         f" {counted(cells.attempts, 'attempt')} on {counted(cells.task_count, 'task')}."
@@ -73,7 +75,8 @@ def _finding(evidence: Evidence, won: TrialReport | None) -> str:
     if won and evidence.basis == ["trial"]:
         return won.summary
     if "assigned_sizes" in evidence.basis and "fresh_control" not in evidence.basis:
-        part = "" if evidence.assigned is evidence.same_task else " at assigned sizes"
+        all_assigned = evidence.assigned_cells.attempts == evidence.cells.attempts
+        part = "" if all_assigned else " at assigned sizes"
         return f"On the same tasks{part}, pass@1 {_fall(evidence.assigned)}."
     doubt = "" if evidence.basis else ", but bad runs running longer could explain it"
     return f"On the same tasks, pass@1 {_fall(evidence.same_task)}{doubt}."
@@ -110,9 +113,10 @@ def reason(evidence: Evidence) -> str:
                 f" the same fall without any rot. {_tests_so_far(evidence)}"
             )
         case "hard_tasks":
+            rest = "" if is_flat(evidence.same_task) else " Some real rot could still lie beneath."
             return (
                 "The same-task interval rules out even half of the raw fall. Harder tasks, or"
-                " weaker models, have the longer threads."
+                f" weaker models, have the longer threads.{rest}"
             )
         case "no_rot" if is_flat(evidence.same_task):
             return "This holds for the sizes seen so far, and says nothing of longer threads."

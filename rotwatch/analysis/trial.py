@@ -14,8 +14,8 @@ from rotwatch.analysis.columns import ERRORED, PASSED, PENDING, RESTART_ARM, UNK
 from rotwatch.analysis.estimate import Estimate
 from rotwatch.analysis.phrases import counted
 from rotwatch.analysis.rot_phrases import points, span
+from rotwatch.analysis.trial_runs import find_runs, run_costs
 from rotwatch.stats import sequential
-from rotwatch.stats.fixed_effects import cross, sums
 from rotwatch.stats.rates import clustered_rates
 
 TRIAL_TAG = "trial"
@@ -38,7 +38,7 @@ class Plan:
     stopped: bool = False
 
 
-class Arm(msgspec.Struct, frozen=True):
+class TrialArm(msgspec.Struct, frozen=True):
     """`runs` counts those with a verdict; the rate and the costs are over them."""
 
     runs: int
@@ -73,11 +73,15 @@ class TrialReport(msgspec.Struct, frozen=True, rename={"continued": "continue"})
     planned_runs: int
     runs: int
     runs_needed: int
-    restart: Arm
-    continued: Arm
+    restart: TrialArm
+    continued: TrialArm
     difference: Estimate | None
     looks: list[Look]
     caveats: list[Caveat]
+
+    @property
+    def has_begun(self) -> bool:
+        return any(arm.runs + arm.pending + arm.errored for arm in (self.restart, self.continued))
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,11 @@ class Trial:
         z = sequential.two_sample_z(outcomes.arm == RESTART_ARM, outcomes.passed == PASSED)
         return z is not None and z >= 1.96
 
+    def leans_to_restart(self, outcomes: Columns) -> bool:
+        """Whether the trial was won, and a part of its runs at least points the same way."""
+        gap = sequential.difference(outcomes.arm == RESTART_ARM, outcomes.passed == PASSED)
+        return self.report.result == "restart" and gap is not None and gap[0] > 0
+
 
 def assess_trials(columns: Columns, plans: Sequence[Plan] = ()) -> list[Trial]:
     """Every trial in a project's unfiltered columns: `plans` in order, then the others."""
@@ -113,41 +122,8 @@ def assess_trials(columns: Columns, plans: Sequence[Plan] = ()) -> list[Trial]:
     return [_assess(armed.take(names.matches([name])), name, plan) for name, plan in wanted]
 
 
-def _runs(records: Columns) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
-    """Each run's first record and its deciding one, in order of entry; and runs with both arms."""
-    if not len(records):
-        return np.zeros(0, np.int64), np.zeros(0, np.int64), 0
-    # Some harnesses give a whole batch one run_id; a record without one is a run of its own.
-    run = np.where(records.run.codes < 0, -1 - np.arange(len(records)), records.run.codes)
-    run, runs = cross(cross(run, records.task.codes)[0], records.model.codes)
-    first = _least(run, runs, records.time, records.patch_number)
-    # A verdict comes before a crash, and a crash before a record that still waits.
-    standing = np.where(records.judged, 0, np.where(records.passed == ERRORED, 1, 2))
-    deciding = _least(run, runs, standing, records.time, records.patch_number)
-    mixed = len(np.unique(run[records.arm != records.arm[first][run]]))
-    # A file without times is often sorted by arm or by outcome, so ties go in a scrambled order.
-    scrambled = np.random.default_rng(0).random(len(records))[first]
-    order = np.argsort(scrambled)
-    order = order[np.argsort(records.time[first][order], kind="stable")]
-    return first[order], deciding[order], mixed
-
-
-def _least(run: NDArray[np.intp], runs: int, *keys: NDArray[np.int64]) -> NDArray[np.int64]:
-    """For each run, the position of the record that sorts first by `keys`."""
-    rows = np.arange(len(run))
-    for key in (*keys, rows):
-        if len(rows) == runs:
-            break
-        least = np.full(runs, np.iinfo(np.int64).max)
-        np.minimum.at(least, run[rows], key[rows])
-        rows = rows[key[rows] == least[run[rows]]]
-    found = np.empty(runs, np.int64)
-    found[run[rows]] = rows
-    return found
-
-
 def _assess(records: Columns, name: str | None, plan: Plan | None) -> Trial:
-    first, deciding, mixed = _runs(records)
+    first, deciding, mixed = find_runs(records)
     assigned, state = records.arm[first] == RESTART_ARM, records.passed[deciding]
     judged = records.judged[deciding]
     outcomes = records.take(deciding[judged])
@@ -186,12 +162,12 @@ def _assess(records: Columns, name: str | None, plan: Plan | None) -> Trial:
     return Trial(msgspec.structs.replace(report, **texts), outcomes)
 
 
-def _arm(state: NDArray[np.int8], tasks: NDArray[np.int64]) -> Arm:
+def _arm(state: NDArray[np.int8], tasks: NDArray[np.int64]) -> TrialArm:
     passed = state[state > PENDING] == PASSED
     rates = clustered_rates(np.zeros(len(tasks), np.int64), tasks, passed, 1)
     rate, low, high = (float(each[0]) if len(tasks) else None for each in rates[3:])
     waiting, errored = (int(np.count_nonzero(state == each)) for each in (PENDING, ERRORED))
-    return Arm(len(tasks), int(passed.sum()), rate, low, high, waiting, errored, None, None)
+    return TrialArm(len(tasks), int(passed.sum()), rate, low, high, waiting, errored, None, None)
 
 
 def _threshold(records: Columns, continued: NDArray[np.int64]) -> int | None:
@@ -207,30 +183,14 @@ def _threshold(records: Columns, continued: NDArray[np.int64]) -> int | None:
 
 def with_costs(trial: Trial, columns: Columns) -> TrialReport:
     """The report with each arm's cost: of the whole run, before assignment and after."""
-    outcomes, report = trial.outcomes, trial.report
-    if not len(outcomes):
-        return report
-    entered = np.zeros(columns.run.size + 1, np.bool_)
-    entered[outcomes.run.codes] = True
-    entered[UNKNOWN] = False
-    records = columns.take(entered[columns.run.codes] & ~np.isnan(columns.cost))
-    run, runs = cross(
-        *(
-            np.concatenate([getattr(each, name).codes for each in (outcomes, records)])
-            for name in ("run", "task", "model")
-        )
-    )
-    ours, theirs = run[: len(outcomes)], run[len(outcomes) :]
-    priced = sums(theirs, None, runs)[ours] > 0
-    costs = np.where(priced, sums(theirs, records.cost, runs)[ours], outcomes.cost)
-    arms = {}
+    costs, arms = run_costs(trial.outcomes, columns), {}
     for name, side in (("restart", True), ("continued", False)):
-        arm: Arm = getattr(report, name)
-        known = costs[((outcomes.arm == RESTART_ARM) == side) & ~np.isnan(costs)]
+        arm: TrialArm = getattr(trial.report, name)
+        known = costs[((trial.outcomes.arm == RESTART_ARM) == side) & ~np.isnan(costs)]
         mean = float(known.mean()) if len(known) else None
         per_pass = mean / arm.rate if mean is not None and arm.rate else None
         arms[name] = msgspec.structs.replace(arm, cost_per_run=mean, cost_per_pass=per_pass)
-    return msgspec.structs.replace(report, **arms)
+    return msgspec.structs.replace(trial.report, **arms)
 
 
 def _summary(report: TrialReport) -> str:
@@ -238,6 +198,8 @@ def _summary(report: TrialReport) -> str:
     at = f" at {tokens_label(report.restart_at)}" if report.restart_at else ""
     rates = f"{report.restart.rate or 0:.0%} against {report.continued.rate or 0:.0%}"
     runs = counted(report.runs, "run")
+    if report.result == "running" and not report.has_begun:
+        return f"No run has entered yet. Up to {report.runs_needed:,} are needed."
     if report.result == "running":
         return (
             f"No answer yet after {runs}. Up to {report.runs_needed:,} more are needed;"

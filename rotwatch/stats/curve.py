@@ -4,50 +4,16 @@ One effect for each bucket would flatten the curve. Two attempts at a task that 
 of a bucket's border are usually far less than a doubling apart, yet would stand for a whole one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rotwatch.stats.cells import Moments, Ordered, Runs
 from rotwatch.stats.clustered import Floats, Interval
 from rotwatch.stats.fixed_effects import Codes, compact, invert, sums
-from rotwatch.stats.slopes import Keyed, add_up
-
-
-@dataclass(frozen=True)
-class Pieces(Keyed):
-    """Sums for each cell between each two knots. `t` runs from 0 at the lower knot to 1."""
-
-    lower: Codes
-    n: Floats
-    t: Floats
-    y: Floats
-    tt: Floats
-    ty: Floats
-    nearer_upper: Floats
-
-
-def cut_pieces(
-    cells: Keyed, codes: Codes, x: Floats, passed: NDArray[np.bool_], knots: Floats
-) -> Pieces:
-    """`codes` gives each attempt's place in `cells`. The end pieces reach beyond their knots."""
-    counted = np.zeros(len(x), np.int8)
-    for knot in knots[1:-1]:
-        counted += x >= knot
-    lower = counted.astype(np.intp)
-    t = x - knots.take(lower)
-    t /= np.diff(knots).take(lower)
-    width = len(knots) - 1
-    lower += codes * width
-    rows, used = compact(lower, len(cells) * width)
-    cell = used // width
-    return Pieces(
-        cells.stride,
-        cells.keys.take(cell),
-        used - cell * width,
-        *add_up(rows, len(used), t, passed),
-        sums(rows, t >= 0.5, len(used)),
-    )
 
 
 @dataclass(frozen=True)
@@ -79,80 +45,139 @@ class Curve:
         return Interval.around(float(weights @ self.values), float(variance**0.5), tasks - 1, tasks)
 
 
-def fit_curve(pieces: Pieces, knots: Floats) -> Curve | None:
-    """None unless the pieces reach two knots. Only knots that are nearest to an attempt bend."""
-    if not len(pieces):
-        return None
-    first = int(pieces.lower.min())
-    lower = pieces.lower - first
-    span = slice(first, first + int(lower.max()) + 2)
-    width = span.stop - first
-    attempts, tasks, values = (np.zeros(len(knots)) for _ in range(3))
-    nearer_lower = pieces.n - pieces.nearer_upper
-    attempts[span] = _to_knots(lower, nearer_lower, pieces.nearer_upper, width)
-    bends = np.flatnonzero(attempts)
-    if len(bends) < 2:
-        return None
-    joins = _joins(knots[span], knots[bends])
+class _Block:
+    """Some cells' part of the normal equations. Tables have a row a knot and a column a cell.
 
-    begins = np.diff(pieces.keys, prepend=-1) != 0
-    cell = np.cumsum(begins) - 1
-    cells = int(cell[-1]) + 1
-    n, y = sums(cell, pieces.n), sums(cell, pieces.y)
-    weights = _to_knots(cell * width + lower, pieces.n - pieces.t, pieces.t, cells * width)
-    weights = weights.reshape(cells, width)
-    gram, moment = _uncentred(pieces, lower, width)
-    gram -= (weights / n[:, None]).T @ weights
-    moment -= (y / n) @ weights
-    inverse, undetermined = invert(joins.T @ gram @ joins)
-    effects = inverse @ joins.T @ moment
-    line = joins @ effects
-    intercepts = (y - weights @ line) / n
-    level = float(intercepts @ n / n.sum())
+    An attempt weighs `1 - t` on the knot below it and `t` on the knot above.
+    """
 
-    start, rise = intercepts.take(cell) + line.take(lower), np.diff(line).take(lower)
-    upper = pieces.ty - start * pieces.t - rise * pieces.tt
-    both = pieces.y - start * pieces.n - rise * pieces.t
-    owner, owners = np.arange(cells), cells
-    if not pieces.one_model:
-        owner, used = compact(pieces.keys[begins] % pieces.stride, pieces.stride)
-        owners = len(used)
-    places = owner.take(cell) * width + lower
-    scores = _to_knots(places, both - upper, upper, owners * width).reshape(owners, width)
-    # A cell's intercept moves against the line, by the mean weight of each knot.
-    solver = joins @ inverse
-    solver -= (solver @ (joins.T @ (np.ones(cells) @ weights)) / n.sum())[:, None]
-    influence = scores @ solver
-    influence += (sums(owner, (intercepts - level) * n) / n.sum())[:, None]
+    def __init__(self, cells: Moments, x: Floats, passed: Floats, knots: Floats) -> None:
+        self.cells, width, count = cells, len(knots), len(cells)
+        counted = np.zeros(len(x), np.int8)
+        for knot in knots[1:-1]:
+            counted += x >= knot
+        lower = counted.astype(np.intp)
+        t = (x - knots.take(lower)) / np.diff(knots).take(lower)
+        cell = np.repeat(np.arange(count), cells.n.astype(np.intp))
+        places = lower * count + cell
+        nearest = places + count * (t >= 0.5)
+        counts = np.bincount(nearest, minlength=width * count).reshape(width, count)
+        self.attempts, self.seen = counts.sum(axis=1), counts > 0
+        terms = [np.ones(len(x)), t, t * t, passed, t * passed]
+        # Where cells are large, attempts between the same two knots are cheaper as one row.
+        if len(x) > 2 * width * count:
+            runs = Runs(places)
+            terms = [runs.sums(each) for each in terms]
+            lower, cell, places = (each[runs.starts] for each in (lower, cell, places))
+        n, t, tt, y, ty = self._terms = terms
+        self._lower, self._cell, self._places = lower, cell, places
+        self.weights = self._spread(n - t, t, width)
+        means = self.weights / cells.n
+        self.totals = self.weights.sum(axis=1)
+        n, tt, ty, y = (sums(lower, each, width) for each in (n, tt, ty, y))
+        # What each knot's total weight leaves for the pieces above it gives their sum of `t`.
+        t = np.cumsum(n - self.totals)
+        self.gram = np.diag(n - 2 * t + tt + np.roll(tt, 1)) - means @ self.weights.T
+        self.gram += np.diag((t - tt)[:-1], 1) + np.diag((t - tt)[:-1], -1)
+        self.moment = y - ty + np.roll(ty, 1) - means @ cells.y
 
-    seen = np.zeros(owners * width + 1, np.bool_)
-    seen[(places + 1) * (nearer_lower > 0)] = True
-    seen[(places + 2) * (pieces.nearer_upper > 0)] = True
-    tasks[span] = [np.count_nonzero(seen[1 + knot :: width]) for knot in range(width)]
-    values[bends] = level + effects
-    covariance = np.zeros((len(knots), len(knots)))
-    covariance[np.ix_(bends, bends)] = influence.T @ influence
-    known = np.zeros(len(knots), np.bool_)
-    known[bends] = np.abs(undetermined - undetermined[attempts[bends].argmax()]).sum(axis=1) < 1e-6
-    return Curve(attempts, tasks, values, covariance, known)
+    def _spread(self, below: Floats, above: Floats, width: int, spare: int = 0) -> Floats:
+        count = len(self.cells)
+        table = sums(self._places, below, (width + spare) * count)
+        np.add.at(table[count:], self._places, above)
+        return table.reshape(width + spare, count)
+
+    def scores(self, line: Floats, level: float) -> Floats:
+        """Residuals weighed on each knot; in a last row, the cell's pull on the mean level."""
+        n, t, tt, y, ty = self._terms
+        intercepts = (self.cells.y - line @ self.weights) / self.cells.n
+        start = intercepts.take(self._cell) + line.take(self._lower)
+        rise = np.diff(line).take(self._lower)
+        above = ty - start * t - rise * tt
+        table = self._spread(y - start * n - rise * t - above, above, len(line), spare=1)
+        table[-1] = (intercepts - level) * self.cells.n
+        return table
 
 
-def _to_knots(lower: Codes, below: Floats, above: Floats, size: int) -> Floats:
-    """Add `below` at each piece's lower knot and `above` at the next."""
-    totals = sums(lower, below, size)
-    np.add.at(totals[1:], lower, above)
-    return totals
+class CurveFitter:
+    """Fits all models together or any one, reading each attempt once for all of them."""
+
+    def __init__(self, attempts: Ordered, knots: Floats) -> None:
+        self._attempts, self._size = attempts.varied(), len(knots)
+        x = self._attempts.x
+        reach = np.searchsorted(knots, [x.min(), x.max()], "right") if len(x) else [0, 0]
+        first, last = np.clip(np.subtract(reach, 1), 0, len(knots) - 2)
+        self._span = slice(first, last + 2)
+        self._knots = knots[self._span]
+        self._cuts = self._attempts.block_ends()
+        self._blocks: dict[tuple[int, int], _Block] = {}
+
+    def fit(self, model: int | None = None) -> Curve | None:
+        """None unless attempts reach two knots. The line bends only where there are some."""
+        cells = self._attempts.cells
+        rows = slice(0, len(cells)) if model is None else cells.rows_of(model)
+        if rows.start == rows.stop:
+            return None
+        cuts = [rows.start, *(cut for cut in self._cuts if rows.start < cut < rows.stop), rows.stop]
+        blocks = [self._block(*each) for each in pairwise(cuts)]
+        attempts = np.sum([block.attempts for block in blocks], axis=0)
+        bends = np.flatnonzero(attempts)
+        if len(bends) < 2:
+            return None
+        gram, moment, totals = (
+            np.sum([getattr(block, name) for block in blocks], axis=0)
+            for name in ("gram", "moment", "totals")
+        )
+        joins = _joins(self._knots, self._knots[bends])
+        inverse, undetermined = invert(joins.T @ gram @ joins)
+        effects = inverse @ joins.T @ moment
+        line, total, cells = joins @ effects, attempts.sum(), cells.take(rows)
+        level = float((cells.y.sum() - totals @ line) / total)
+        products, tasks = _by_task(blocks, cells, line, level)
+        # The level moves against the line, by the mean weight of each knot.
+        solver = joins @ inverse
+        solver -= (solver @ joins.T @ totals / total)[:, None]
+        solver = np.vstack([solver, np.full(len(bends), 1 / total)])
+        apart = np.abs(undetermined - undetermined[attempts[bends].argmax()]).sum(axis=1)
+        place = np.eye(self._size)[:, self._span][:, bends]
+        return Curve(
+            place @ attempts[bends],
+            place @ tasks[bends],
+            place @ (level + effects),
+            place @ solver.T @ products @ solver @ place.T,
+            place @ (apart < 1e-6) > 0,
+        )
+
+    def _block(self, start: int, end: int) -> _Block:
+        if (start, end) not in self._blocks:
+            attempts = self._attempts
+            rows = slice(attempts.bounds[start], attempts.bounds[end])
+            self._blocks[start, end] = _Block(
+                attempts.cells.take(slice(start, end)),
+                attempts.x[rows],
+                attempts.passed[rows].astype(np.float64),
+                self._knots,
+            )
+        return self._blocks[start, end]
 
 
-def _uncentred(pieces: Pieces, lower: Codes, width: int) -> tuple[Floats, Floats]:
-    n, t, y, tt, ty = (
-        sums(lower, each, width - 1)
-        for each in (pieces.n, pieces.t, pieces.y, pieces.tt, pieces.ty)
-    )
-    each = np.arange(width - 1)
-    gram = np.diag(_to_knots(each, n - 2 * t + tt, tt, width))
-    gram += np.diag(t - tt, 1) + np.diag(t - tt, -1)
-    return gram, _to_knots(each, y - ty, ty, width)
+def _by_task(
+    blocks: Sequence[_Block], cells: Moments, line: Floats, level: float
+) -> tuple[Floats, Codes]:
+    """The sum of products of the tasks' scores, and how many tasks each knot has."""
+    tables = (block.scores(line, level) for block in blocks)
+    if cells.one_model:
+        tasks = np.sum([np.count_nonzero(block.seen, axis=1) for block in blocks], axis=0)
+        return np.sum([table @ table.T for table in tables], axis=0), tasks
+    owners, used = compact(cells.tasks, cells.stride)
+    scores, seen = np.zeros((len(line) + 1, len(used))), np.zeros((len(line), len(used)), np.bool_)
+    for block, table in zip(blocks, tables, strict=True):
+        mine, owners = owners[: len(block.cells)], owners[len(block.cells) :]
+        for totals, row in zip(scores, table, strict=True):
+            np.add.at(totals, mine, row)
+        for flags, marks in zip(seen, block.seen, strict=True):
+            flags[mine.compress(marks)] = True
+    return scores @ scores.T, np.count_nonzero(seen, axis=1)
 
 
 def _joins(places: Floats, bends: Floats) -> Floats:

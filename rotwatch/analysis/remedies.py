@@ -1,0 +1,36 @@
+"""Attempts with and without each remedy that the harness kit tags. Nothing here is randomised."""
+
+import msgspec
+
+from rotwatch.analysis.caveats import Caveat
+from rotwatch.analysis.columns import Columns
+from rotwatch.analysis.compare import Side, compare
+from rotwatch.analysis.estimate import Estimate
+from rotwatch.analysis.query import Query
+
+REMEDIES = {"log_summary": "Raw logs once", "scope_gate": "Scope gate"}
+
+
+class Observed(msgspec.Struct, frozen=True):
+    """Changes are `on` minus `off`."""
+
+    tag: str
+    name: str
+    off: Side
+    on: Side
+    raw: Estimate | None
+    same_task: Estimate | None
+    shared_tasks: int
+    caveats: list[Caveat]
+
+
+def observe_remedies(columns: Columns, query: Query) -> list[Observed]:
+    found = []
+    for tag, name in REMEDIES.items():
+        each = compare(columns, query, f"tag.{tag}", "off", "on")
+        found.append(
+            Observed(
+                tag, name, each.a, each.b, each.raw, each.same_task, each.shared_tasks, each.caveats
+            )
+        )
+    return found

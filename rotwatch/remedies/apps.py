@@ -1,0 +1,5 @@
+from django.apps import AppConfig
+
+
+class RemediesConfig(AppConfig):
+    name = "rotwatch.remedies"

@@ -1,0 +1,176 @@
+"""Attempts put in order of cell, and summed by it. A cell is one task under one model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rotwatch.stats.clustered import Floats
+from rotwatch.stats.fixed_effects import Codes, sums
+
+# In doublings, about 1%. Sizes closer than this are one size: a changed date or path, say.
+MIN_SPREAD = 0.015
+# The working arrays for this many attempts stay in the processor's cache.
+BLOCK = 20_000
+
+# A size from 2**-32 to 2**32 is held to a 2**-20th of a doubling, under a millionth of itself.
+_OFFSET, _STEPS, _SIZE_BITS = 32, 2**20, 26
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each cell's count, and its sums of the size `x`, the outcome `y` and their products.
+
+    Cells are sorted by `keys`, which is `model * stride + task`.
+    """
+
+    stride: int
+    keys: Codes
+    n: Floats
+    x: Floats
+    y: Floats
+    xx: Floats
+    xy: Floats
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, which: slice | Codes) -> "Moments":
+        totals = (each[which] for each in (self.n, self.x, self.y, self.xx, self.xy))
+        return Moments(self.stride, self.keys[which], *totals)
+
+    def rows_of(self, model: int) -> slice:
+        return slice(*self.keys.searchsorted([model * self.stride, (model + 1) * self.stride]))
+
+    @property
+    def one_model(self) -> bool:
+        return not len(self) or bool(self.keys[0] // self.stride == self.keys[-1] // self.stride)
+
+    @cached_property
+    def tasks(self) -> Codes:
+        return self.keys - self.keys // self.stride * self.stride
+
+    def by_task(self, values: Floats) -> Floats:
+        """Cells' values added up by task."""
+        return values if self.one_model else sums(self.tasks, values)
+
+    @cached_property
+    def attempts(self) -> int:
+        return int(self.n.sum())
+
+    @cached_property
+    def task_count(self) -> int:
+        return len(self) if self.one_model else int(np.count_nonzero(np.bincount(self.tasks)))
+
+    @cached_property
+    def is_varied(self) -> NDArray[np.bool_]:
+        """Which cells were seen at more than one size."""
+        return self.squares > MIN_SPREAD**2 * self.n
+
+    @cached_property
+    def _varied(self) -> "Moments | None":
+        return None if self.is_varied.all() else self.take(np.flatnonzero(self.is_varied))
+
+    @property
+    def varied(self) -> "Moments":
+        # Caching `self` would be a cycle, and keep large arrays until the collector runs.
+        return self if self._varied is None else self._varied
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each cell's sum of squared distances from its mean size."""
+        return self.xx - self.x * self.x / self.n
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of size within a cell."""
+        freedom = self.attempts - len(self)
+        return (max(float(self.squares.sum()), 0) / freedom) ** 0.5 if freedom else 0.0
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """Attempts in order of cell, then of size `x` in doublings."""
+
+    cells: Moments
+    x: Floats
+    passed: NDArray[np.bool_]
+
+    @cached_property
+    def bounds(self) -> Codes:
+        """Where each cell's attempts begin, and where the last one's end."""
+        return np.concatenate([[0], np.cumsum(self.cells.n.astype(np.intp))])
+
+    def varied(self) -> "Ordered":
+        if self.cells.varied is self.cells:
+            return self
+        kept = np.repeat(self.cells.is_varied, self.cells.n.astype(np.intp))
+        return Ordered(self.cells.varied, self.x.compress(kept), self.passed.compress(kept))
+
+    def block_ends(self) -> list[int]:
+        """Cells at which to cut the attempts into blocks, and at the borders of large models."""
+        cells = self.cells
+        cuts = self.bounds.searchsorted(np.arange(0, len(self.x), BLOCK))
+        models = np.unique(cells.keys[cuts[cuts < len(cells)]] // cells.stride)
+        borders = cells.keys.searchsorted(np.concatenate([models, models + 1]) * cells.stride)
+        return sorted({*cuts.tolist(), *borders.tolist()})
+
+
+def put_in_order(
+    keys: Codes, stride: int, sizes: NDArray[Any], passed: NDArray[np.bool_]
+) -> Ordered:
+    """Attempts whose size is not above zero are left out.
+
+    Cell, size and outcome are packed into one integer. Sorting that is quicker than the
+    scattered reads and writes it saves, once the cells no longer fit in the cache.
+    """
+    packed, known = np.empty(len(keys), np.int64), None
+    if keys.max(initial=0) >> (62 - _SIZE_BITS):
+        known, keys = np.unique(keys, return_inverse=True)
+    for start in range(0, len(keys), BLOCK):
+        rows = slice(start, start + BLOCK)
+        doublings = np.log2(np.clip(sizes[rows], 2.0**-_OFFSET, 2.0**_OFFSET - 2**16))
+        steps = ((doublings + _OFFSET) * _STEPS + 0.5).astype(np.int64)
+        row = (keys[rows] << _SIZE_BITS | steps) << 1 | passed[rows]
+        packed[rows] = np.where(sizes[rows] > 0, row, -1)
+    packed.sort()
+    packed = packed[packed.searchsorted(0) :]
+    x, passed = np.empty(len(packed)), np.empty(len(packed), np.bool_)
+    parts: list[list[NDArray[Any]]] = [[keys[:0], *[x[:0]] * 5]]
+    start = 0
+    while start < len(packed):
+        last = int(packed[min(start + BLOCK, len(packed)) - 1])
+        rows = slice(start, int(packed.searchsorted(last | (2 << _SIZE_BITS) - 1, "right")))
+        block, start = packed[rows], rows.stop
+        x[rows] = (block >> 1 & (1 << _SIZE_BITS) - 1) / _STEPS - _OFFSET
+        passed[rows] = block & 1
+        parts.append(_add_up(block >> _SIZE_BITS + 1, x[rows], passed[rows].astype(np.float64)))
+    cells, *totals = map(np.concatenate, zip(*parts, strict=True))
+    return Ordered(Moments(stride, cells if known is None else known[cells], *totals), x, passed)
+
+
+def _add_up(keys: Codes, x: Floats, y: Floats) -> list[NDArray[Any]]:
+    runs = Runs(keys)
+    return [keys.take(runs.starts), runs.lengths, *map(runs.sums, (x, y, x * x, x * y))]
+
+
+class Runs:
+    """Stretches of equal keys."""
+
+    def __init__(self, keys: Codes) -> None:
+        begins = np.ones(len(keys), np.bool_)
+        np.not_equal(keys[1:], keys[:-1], out=begins[1:])
+        self.starts = np.flatnonzero(begins)
+        self.lengths = np.diff(self.starts, append=len(keys)).astype(np.float64)
+        # `reduceat` pays for each stretch and `bincount` for each entry.
+        is_short = len(self.starts) * 8 > len(keys)
+        self._numbers = np.cumsum(begins) - 1 if is_short else None
+
+    def sums(self, values: Floats) -> Floats:
+        if len(self.starts) == len(values):
+            return values
+        if self._numbers is None:
+            return np.add.reduceat(values, self.starts)
+        return sums(self._numbers, values)
