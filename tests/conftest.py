@@ -61,6 +61,34 @@ def api(project):
     return Api(project)
 
 
+def _member_fixture(role):
+    @pytest.fixture(name=role)
+    def signed_in_client(project):
+        from tests.support.accounts import member
+
+        return member(project, role)
+
+    return signed_in_client
+
+
+owner, editor, viewer = map(_member_fixture, ("owner", "editor", "viewer"))
+
+
+@pytest.fixture
+def outsider(db):
+    """Signed in, and the owner of another project."""
+    from ingest.models import Project
+    from tests.support.accounts import member
+
+    return member(Project.objects.create(slug="elsewhere"), "owner", "outsider")
+
+
+@pytest.fixture(scope="session")
+def sign_in():
+    """`sign_in(page, server)` signs a browser in as the first owner, who sees every project."""
+    return lambda page, server: page.goto(server.run("sign-in-link").stdout.strip())
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """A private cluster. A test that stops it starts it again."""
@@ -132,7 +160,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Fails the test on a console error or an outside request, unless `page.problems` is cleared."""
+    """Fails on a console error or an outside request, unless `page.problems` is cleared."""
     with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
         context.set_default_timeout(60_000)
         opened = context.new_page()
