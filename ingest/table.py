@@ -50,7 +50,7 @@ def versions_by_key(project: Project, keys: Collection[str]) -> dict[str, Row]:
     """The stored version of each key that has one."""
     columns = _listed(VERSION_COLUMNS)
     if _on_sqlite():
-        sql = f'SELECT {columns} FROM {_TABLE} WHERE project_id = %s AND "key" IN {_any_of()}'
+        sql = f'SELECT {columns} FROM {_TABLE} WHERE project_id = %s AND "key" {_is_listed()}'
     else:
         # One index probe a key. Left free, the planner scans a project that it thinks is small.
         sql = (
@@ -64,7 +64,8 @@ def versions_by_key(project: Project, keys: Collection[str]) -> dict[str, Row]:
 
 def rows_by_pk(project: Project, pks: Sequence[int]) -> list[Sequence[Any]]:
     """Rows in the order asked for. One that has been deleted since is left out."""
-    sql = f"SELECT {_listed(ROW_COLUMNS)}, project_id, id FROM {_TABLE} WHERE id IN {_any_of('bigint')}"
+    columns = _listed((*ROW_COLUMNS, "project_id", "id"))
+    sql = f"SELECT {columns} FROM {_TABLE} WHERE id {_is_listed('bigint')}"
     rows = chain.from_iterable(_fetch(sql, [_json(pks)]))
     found = {row[-1]: row[:-2] for row in rows if row[-2] == project.pk}
     return [found[pk] for pk in pks if pk in found]
@@ -121,11 +122,11 @@ def _fetch(sql: str, parameters: list[Any], streamed: bool = False) -> Iterator[
             yield from iter(lambda: cursor.fetchmany(_FETCH_ROWS), [])
 
 
-def _any_of(kind: str = "text") -> str:
-    """A set, given as one JSON parameter so that it may be of any size."""
+def _is_listed(kind: str = "text") -> str:
+    """A test against a list, given as one JSON parameter so that it may be of any size."""
     if _on_sqlite():
-        return "(SELECT value FROM json_each(%s))"
-    return f"(SELECT jsonb_array_elements_text(%s::jsonb)::{kind})"
+        return "IN (SELECT value FROM json_each(%s))"
+    return f"= ANY(ARRAY(SELECT jsonb_array_elements_text(%s::jsonb)::{kind}))"
 
 
 def _json(values: Sequence[object]) -> str:

@@ -14,7 +14,15 @@ from ingest.record import ARMS, KINDS, MODES, UNKNOWN_CONTENT, Attempt
 from ingest.rows import POSITION, to_row
 from ingest.times import to_microseconds
 from rotwatch.analysis.calendar import local_days
-from rotwatch.analysis.columns import CONTINUED, ERRORED, PENDING, SHARE_PARTS, UNKNOWN, Columns
+from rotwatch.analysis.columns import (
+    CONTINUED,
+    ERRORED,
+    PENDING,
+    SHARE_COLUMNS,
+    SHARE_PARTS,
+    UNKNOWN,
+    Columns,
+)
 from rotwatch.analysis.growing import GrowingArray
 from rotwatch.analysis.tags import TagSets
 from rotwatch.analysis.vocabulary import MISSING, Vocabulary
@@ -44,7 +52,7 @@ SOURCE_COLUMNS = ("id", *_TEXTS.values(), *_NUMBERS.values(), *_FLAGS, *_OTHERS)
 
 _TYPES: dict[str, DTypeLike] = {
     **dict.fromkeys(("pk", "day", "passed", "mode", "arm", "tag_set"), np.int64),
-    **dict.fromkeys((*_TEXTS, *_NUMBERS, *KINDS), np.int64),
+    **dict.fromkeys((*_TEXTS, *_NUMBERS, *SHARE_COLUMNS.values()), np.int64),
     **dict.fromkeys(_FLAGS, np.bool_),
     "cost": np.float64,
 }
@@ -203,4 +211,4 @@ def _choices(values: Sequence[str | None], choices: Sequence[str]) -> NDArray[np
 def _shares(tokens: NDArray[Any]) -> dict[str, NDArray[Any]]:
     whole = tokens.sum(axis=1, keepdims=True)
     parts = np.where(whole > 0, np.rint(tokens * SHARE_PARTS / np.maximum(whole, 1e-9)), UNKNOWN)
-    return dict(zip(KINDS, np.ascontiguousarray(parts.T, np.int16), strict=True))
+    return dict(zip(SHARE_COLUMNS.values(), np.ascontiguousarray(parts.T, np.int16), strict=True))

@@ -20,6 +20,7 @@ RESTART_ARM, CONTINUE_ARM = (ARMS.index(arm) for arm in ("restart", "continue"))
 UNKNOWN = -1
 # A kind's share of the composition is held in these parts of the whole.
 SHARE_PARTS = 30_000
+SHARE_COLUMNS = {kind: f"share_{kind}" for kind in KINDS}
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -113,11 +114,11 @@ class Columns:
 
     @cached_property
     def has_composition(self) -> NDArray[np.bool_]:
-        return self._read(KINDS[0]) != UNKNOWN
+        return self._read(SHARE_COLUMNS[KINDS[0]]) != UNKNOWN
 
     def share(self, kind: Kind) -> NDArray[np.float64]:
         """The kind's fraction of each window; NaN without a composition."""
-        return np.where(self.has_composition, self._read(kind) / SHARE_PARTS, np.nan)
+        return np.where(self.has_composition, self._read(SHARE_COLUMNS[kind]) / SHARE_PARTS, np.nan)
 
     def tag(self, name: str) -> Labels[str]:
         return self._tags.labels(name, self.tag_set)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import msgspec
 from django.http import StreamingHttpResponse
-from django.urls import re_path
+from django.urls import path, register_converter
+from django.urls.converters import PathConverter
 from drf_spectacular.utils import OpenApiParameter
 from msgspec import Meta
 from rest_framework.request import Request
@@ -75,8 +76,14 @@ def _in_chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
     return iter(lambda: b"".join(islice(lines, _LINES_A_CHUNK)), b"")
 
 
+class _AnyText(PathConverter):
+    """An id may hold any character, slashes and line breaks included."""
+
+    regex = r"[\s\S]+"
+
+
+register_converter(_AnyText, "text")
 urlpatterns = [
-    re_path(r"^attempts\Z", Attempts.as_view()),
-    # An id may hold any character, slashes and line breaks included.
-    re_path(r"^attempts/(?P<id>[\s\S]+)\Z", OneAttempt.as_view()),
+    path("attempts", Attempts.as_view()),
+    path("attempts/<text:id>", OneAttempt.as_view()),
 ]

@@ -59,7 +59,9 @@ class OperationsMiddleware:
 
 def _route(request: HttpRequest) -> str:
     """The URL pattern, which holds no id or token."""
-    return f"/{request.resolver_match.route}" if request.resolver_match else "other"
+    if not request.resolver_match:
+        return "other"
+    return f"/{request.resolver_match.route}"
 
 
 def _refuse_unknown_host(request: HttpRequest) -> HttpResponse | None:
