@@ -13,7 +13,7 @@ from ingest.formats.tables.source import UNDECODED, Source
 SEPARATORS = (",", ";", "\t", "|")
 
 _LONGEST_CELL = 32 * 1024 * 1024
-_WIDEST_HEADER = 16_384
+_WIDEST_HEADER = 4_096
 
 
 def open_delimited(source: Source, naming: Naming) -> tuple[Grid, Header]:

@@ -1,6 +1,10 @@
 """What goes wrong with one cell, and how a message shows it."""
 
+from ingest.formats.base import FormatError
+
 _SHOWN_CHARACTERS = 60
+# A spreadsheet may save all of its 1,048,576 rows.
+_MOST_EMPTY_ROWS = 1_100_000
 
 
 class CellError(ValueError):
@@ -14,3 +18,9 @@ class AmbiguityError(ValueError):
 def shown(value: object) -> str:
     text = str(value)
     return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…")
+
+
+def check_padding(rows: int, records: int) -> None:
+    """The limit on records does not bound the work that empty rows make."""
+    if rows - 4 * records > _MOST_EMPTY_ROWS:
+        raise FormatError(f"More than {_MOST_EMPTY_ROWS:,} rows are empty. Remove them.")

@@ -14,7 +14,7 @@ from ingest.formats.tables.cells import (
     typed_values,
     verdict,
 )
-from ingest.formats.tables.errors import AmbiguityError, CellError, shown
+from ingest.formats.tables.errors import AmbiguityError, CellError, check_padding, shown
 from ingest.formats.tables.guard import tidy
 from ingest.formats.tables.names import Naming, listing, squash
 from ingest.record import Problem
@@ -117,10 +117,13 @@ class GridReader:
         width = len(header.names)
         flat = [column for column in self._plan if "." not in column[1]]
         nested = [column for column in self._plan if "." in column[1]]
-        # An unknown column is there only to be warned about, so its cells are not carried along.
+        # Unknown columns are there only to be warned about, so the first row alone names them.
         unknown = dict.fromkeys((name for _, name in header.unknown), "")
         count = 0
         for line in self._body():
+            check_padding(line.number, count)
+            if not line.cells and not line.fault:
+                continue
             cells, place = line.cells, f"row {line.number}"
             values: dict[str, Any] = {}
             problems: Sequence[Problem] = ()
@@ -141,7 +144,7 @@ class GridReader:
             else:
                 cells = [*cells, *[None] * (width - len(cells))]
                 problems = fill(values, [(f, parse, cells[i]) for i, f, parse in self._plan], place)
-            if unknown:
+            if not count:
                 values.update(unknown)
             if fixed:
                 overlay(values, fixed)
@@ -174,11 +177,13 @@ class GridReader:
                     yield field, line.cells[index]
 
     def _is_no_record(self, line: Line) -> bool:
-        """An empty row, a ruled line, the header again or a row of totals."""
+        """An empty row, a ruled line, a comment, the header again or a row of totals."""
         if line.fault:
             return False
         filled = [name for name in cell_names(line.cells) if name]
         if all(_RULE.fullmatch(name) for name in filled):
+            return True
+        if len(line.cells) == 1 and filled[0].startswith("# "):
             return True
         if squash(filled[0]) == self._squashed_names[0]:
             return [squash(name) for name in filled] == self._squashed_names

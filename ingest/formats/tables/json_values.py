@@ -10,13 +10,16 @@ import msgspec
 
 from ingest.formats.base import FormatError
 from ingest.formats.tables.cells import too_deep_message
+from ingest.formats.tables.errors import check_padding
 from ingest.formats.tables.source import UNDECODED, Source
 from ingest.limits import MIB, LimitError
 
 _READ_WHOLE_BYTES = 4 * MIB
-_START = re.compile(r"\s*(?:```\w*\s*)?(?:(\{)|\[\s*(?:[-\[\]{\"\d]|null|true|false|$))")
-_FENCE = re.compile(r"\s*(?:```\w*)?\s*")
-_BETWEEN_DOCUMENTS = re.compile(r"(?:[\s,\ufeff]+|```\w*)*")
+# What may stand around JSON that was pasted or annotated: a code fence, or a comment line.
+_ASIDE = r"```\w*+|(?://|#)[^\r\n]*+"
+_START = re.compile(rf"(?:\s|{_ASIDE})*+(?:(\{{)|\[\s*(?:[-\[\]{{\"\d]|null|true|false|$))")
+_NO_VALUE = re.compile(rf"\s*+(?:{_ASIDE})?\s*")
+_BETWEEN_DOCUMENTS = re.compile(rf"(?:[\s,\ufeff]|{_ASIDE})*+")
 _SPACE = re.compile(r"\s*")
 # The longest token that a chunk's end can cut in two: `-Infinity`, or an escaped surrogate pair.
 _TOKEN_MARGIN = 16
@@ -39,7 +42,7 @@ def is_json_lines(source: Source, start: str) -> bool:
     """Whether one of the first lines is a whole object: the very first may be the broken one."""
     if not (match := _START.match(start)) or not match[1]:
         return False
-    lines = (line for line in source.lines() if not _FENCE.fullmatch(line))
+    lines = (line for line in islice(source.lines(), 1_000) if not _NO_VALUE.fullmatch(line))
     for number, line in enumerate(islice(lines, 5)):
         if line.strip() == "{":
             return False
@@ -51,14 +54,17 @@ def is_json_lines(source: Source, start: str) -> bool:
 
 
 def line_values(source: Source) -> Iterator[tuple[str, Any]]:
+    empty = 0
     for number, line in enumerate(source.lines(), 1):
+        if line[0] != "{" and _NO_VALUE.fullmatch(line):
+            empty += 1
+            check_padding(number, number - empty)
+            continue
         try:
-            value = _decode(line)
+            values = [_decode(line)]
         except (ValueError, RecursionError):
-            if not _FENCE.fullmatch(line):
-                for value in _line_values(line, source):
-                    yield f"line {number}", value
-        else:
+            values = _line_values(line, source)
+        for value in values:
             yield f"line {number}", value
 
 

@@ -29,7 +29,9 @@ def target(name: str) -> str | None:
         return known
     if nested := _NESTED.fullmatch(name.strip()):
         parent = nested[1].lower()
-        return f"{'tags' if parent == 'tag' else parent}.{nested[2]}"
+        # In `TAG.TEAM` and `Tag.Team` the capitals are the header's style, not the tag's name.
+        part = nested[2] if nested[1] == parent else nested[2].lower()
+        return f"{'tags' if parent == 'tag' else parent}.{part}"
     return None
 
 

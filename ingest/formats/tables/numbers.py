@@ -41,6 +41,9 @@ class Written(NamedTuple):
 
 
 def _written(field: str, text: str) -> Written:
+    # Normalising would make 640002 of a footnote in `64000²`.
+    if not text.isascii() and any(unicodedata.category(each) == "No" for each in text[:60]):
+        return Written({}, False)
     text = unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("’", "'")
     match = (_DOLLARS if field == MONEY else _COUNT).fullmatch(text)
     if not match:
