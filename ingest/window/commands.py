@@ -115,18 +115,23 @@ class ShellSession:
                 effect.viewed += files(operands[1:2])
             else:
                 effect.edit(*paths(operands[1:2]))
+                if "--file_text" in words[:-1]:
+                    self.remember(operands[1], words[words.index("--file_text") + 1])
         elif is_test(program, words[1:]):
+            # Agents give a test's name to all manner of scripts, those that patch included.
+            if written := written_paths(self._recalled("".join(operands[:1]))):
+                effect.touched += paths(written)
             effect.test()
         elif is_build(program, words[1:]):
             effect.builds = True
         elif program in _SHELLS or (words and words[0].endswith(".sh")):
             source = operands[0] if program in _SHELLS and operands else words[0]
-            inline = any(flag.endswith("c") for flag in flags) and operands
+            inline = bool(operands) and any(flag.endswith("c") for flag in flags)
             script = source if inline else text or self._recalled(source)
             if depth < _DEEPEST_SCRIPT:
                 self._run(script, directory, effect, depth + 1)
         elif _INTERPRETER.fullmatch(program):
-            inline = operands and {"-c", "-e"}.intersection(flags)
+            inline = bool(operands) and not {"-c", "-e"}.isdisjoint(flags)
             code = operands[0] if inline else text or self._recalled("".join(operands[:1]))
             if written := written_paths(code):
                 effect.edit(*paths(written))

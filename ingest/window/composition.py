@@ -37,6 +37,10 @@ class Gauge:
         # For each call with a reported window: the tokens in it that no text accounts for.
         self._unexplained: dict[Call, float] = {}
         self._size_messages()
+        # What was never measured is taken to be as dense as what was.
+        sized = [(self._estimate(message), scale) for message, scale in self._scales.items()]
+        estimate = sum(size for size, _ in sized)
+        self._usual_scale = sum(size * scale for size, scale in sized) / estimate if estimate else 1
 
     def _estimate(self, message: Message) -> int:
         return sum(size for _, size in self._sorter.parts(message))
@@ -97,9 +101,11 @@ class Gauge:
         call = call or sorter.last_edit or (reported or calls)[-1]
         shown = self._thread.visible(call.position)
         sizes: dict[str, float] = {}
+        usual = min(self._usual_scale, _PROMPT_STRETCH) if call.window else 1
         for message in shown:
+            scale = self._scales.get(message, usual)
             for kind, size in sorter.parts(message):
-                sizes[kind] = sizes.get(kind, 0) + size * self._scales.get(message, 1)
+                sizes[kind] = sizes.get(kind, 0) + size * scale
         tokens = self.windows[call]
         return Measure(
             tokens=tokens or None,
@@ -108,7 +114,7 @@ class Gauge:
             files_patched=sorter.files_patched,
             files_viewed=sorter.files_viewed(shown),
             peak_tokens=max(tokens, *(self.windows[each] for each in reported or calls)) or None,
-            total_tokens=self.total() or None,
+            total_tokens=max(self.total(), tokens) or None,
         )
 
     def total(self, until: Call | None = None) -> int:

@@ -16,6 +16,7 @@ class Effect:
     removed: list[str] = field(default_factory=list)
     # An edit to files that the action does not name, such as `git apply` of a downloaded patch.
     edits_unnamed: bool = False
+    by_edit_tool: bool = False
     shows_diff: bool = False
     builds: bool = False
     # A plan, a thought or a closing message, passed through a tool.

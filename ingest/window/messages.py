@@ -100,7 +100,7 @@ def add_message(thread: Thread, message: object) -> list[Message]:
     start = len(thread.messages)
     role = role_of(message)
     content = message if isinstance(message, str) else first(message, "content", "parts")
-    blocks = [content] if isinstance(content, str | dict) else list(items(content))
+    blocks = list(items([content] if isinstance(content, str | dict) else content))
     if role == "assistant":
         _add_reply(thread, message, blocks)
     elif role == "system":

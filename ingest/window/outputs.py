@@ -29,6 +29,9 @@ _TEST_RUN = re.compile(
     r"|^BUILD (?:FAILED|SUCCESSFUL)|^error\[E\d+\]|: error TS\d+|^make(?:\[\d+\])?: \*\*\*",
     re.MULTILINE,
 )
+# Every match of the pattern above holds one of these, which are far quicker to look for.
+_RUN_HINTS = ["= test", "= short", "Ran ", "FAIL", "PASS", " passed", " failed", "test result"]
+_RUN_HINTS += ["Tests run", "##[", "BUILD", "error[", "error TS", ": ***"]
 _NEVER_RAN = re.compile(
     r"command not found|No module named '?pytest|no tests ran|No tests found|Missing script"
     r"|running in background|Process running with session|timed out|doesn't want to proceed"
@@ -57,7 +60,8 @@ def exit_status(text: str) -> int | None:
 
 
 def shows_tests(text: str) -> bool:
-    return _TEST_RUN.search(_ends(text, 600)) is not None
+    ends = _ends(text, 600)
+    return any(hint in ends for hint in _RUN_HINTS) and _TEST_RUN.search(ends) is not None
 
 
 def shows_diff(text: str) -> bool:

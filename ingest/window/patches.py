@@ -4,26 +4,60 @@ import posixpath
 import re
 from collections.abc import Collection
 
-_HEADER = re.compile(
-    r'^(?:diff --git (?:"a/[^\n]*?"|a/[^\n]*?) (?P<git>"b/.*"|b/.*)'
-    r"|--- (?P<old>[^\t\n]+).*\n\+\+\+ (?P<new>[^\t\n]+).*\n@@"
-    r"|\*\*\* (?:(?:Add|Update|Delete) File|Move to): (?P<envelope>.+))",
-    re.MULTILINE,
+_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+_NAMING_LINE = re.compile(
+    r"(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to):|rename (?:from|to)|copy to) (.+)"
 )
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:/")
 
 
 def patch_files(patch: str) -> list[str]:
-    """The paths in a git diff, a unified diff or an `apply_patch` envelope, in order."""
-    paths = []
-    for header in _HEADER.finditer(patch.replace("\r\n", "\n")):
-        if header["envelope"]:
-            paths.append(header["envelope"].strip())
-            continue
-        path = header["git"] or (header["old"] if header["new"] == "/dev/null" else header["new"])
-        path = _unquoted(path.strip())
-        paths.append(path[2:] if path.startswith(("a/", "b/")) else path)
+    """The paths in a git diff, a unified diff or an `apply_patch` envelope, in order.
+
+    A rename touches both of its paths, and a copy only the new one.
+    """
+    lines = patch.replace("\r\n", "\n").split("\n")
+    paths: list[str] = []
+    # The lines that the open hunk still holds, old and new. They may look like headers.
+    old = new = 0
+    after_git_header = False
+    for index, line in enumerate(lines):
+        header = _unified_header(lines[index : index + 3]) if line.startswith("--- ") else None
+        # Models miscount the lines of a hunk, so a whole header ends one.
+        if (old > 0 or new > 0) and line[:1] in ("", " ", "+", "-", "\\") and not header:
+            old -= line[:1] not in ("+", "\\")
+            new -= line[:1] not in ("-", "\\")
+        elif hunk := _HUNK.match(line):
+            old, new = int(hunk[1] or 1), int(hunk[2] or 1)
+            after_git_header = False
+        elif line.startswith("diff --git "):
+            paths += (named := _git_header(line.removeprefix("diff --git ")))
+            old = new = 0
+            after_git_header = bool(named)
+        elif header and not (after_git_header and paths[-1].endswith(header[0][2:])):
+            # A hunk's last two lines can be a removed "-- " and an added "++ ".
+            paths += header if (old, new) != (1, 1) else []
+            old = new = 0
+        elif naming := _NAMING_LINE.match(line):
+            paths.append(_unquoted(naming[1].strip()))
     return list(dict.fromkeys(filter(None, map(relative_path, paths))))
+
+
+def _git_header(names: str) -> list[str]:
+    """The path, if both sides name the same one; otherwise later lines give them."""
+    middle = len(names) // 2
+    before, after = _unquoted(names[:middle]), _unquoted(names[middle + 1 :])
+    if before == after:
+        return [after]
+    return [after[2:]] if before[1:2] == "/" and before[1:] == after[1:] else []
+
+
+def _unified_header(lines: list[str]) -> list[str] | None:
+    if len(lines) < 3 or not lines[1].startswith("+++ ") or not lines[2].startswith("@@"):
+        return None
+    before, after = (_unquoted(line[4:].partition("\t")[0].strip()) for line in lines[:2])
+    path = before if after == "/dev/null" else after
+    return [path[2:] if before != after and path.startswith(("a/", "b/")) else path]
 
 
 def _unquoted(path: str) -> str:

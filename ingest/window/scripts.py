@@ -6,24 +6,29 @@ Agents without an edit tool often patch a file by writing such a program and run
 import re
 
 _TARGET = r"""(?:[rf]?["'](?P<literal>[^"'\n]{1,300})["']|(?P<name>[\w.]{1,80}))"""
-_WRITES = [
-    re.compile(rf"""open\(\s*{_TARGET}\s*,\s*(?:mode\s*=\s*)?["'](?:[wax]|r\+)[bt+]*["']"""),
-    re.compile(rf"""(?:Path\(\s*|(?<![\w.])){_TARGET}\s*\)?\.write_(?:text|bytes)\("""),
-    re.compile(rf"""(?:writeFileSync|edit_file\w*|append_file|create_file)\(\s*{_TARGET}"""),
-    re.compile(rf"""(?:insert_content_at_line|write_file|fileinput\.input)\(\s*{_TARGET}"""),
-]
-_WRITE_HINTS = ("write", "edit_file", "_file(", "insert_content", "inplace", "print(", "dump(")
+# Each pattern is tried only where its key occurs, which is far quicker to find out.
+_WRITES = {
+    "open(": re.compile(
+        rf"""open\(\s*{_TARGET}\s*,\s*(?:mode\s*=\s*)?["'](?:[wax]|r\+)[bt+]*["']"""
+    ),
+    ".write_": re.compile(rf"(?:Path\(\s*|(?<![\w.])){_TARGET}\s*\)?\.write_(?:text|bytes)\("),
+    "_file": re.compile(rf"\b(?:edit|append|create|write)_file\w{{0,20}}\(\s*{_TARGET}"),
+    "writeFile": re.compile(rf"writeFile(?:Sync)?\(\s*{_TARGET}"),
+    "insert_content": re.compile(rf"insert_content_at_line\(\s*{_TARGET}"),
+    "inplace": re.compile(rf"(?:input|FileInput)\(\s*{_TARGET}\s*,\s*inplace"),
+}
 _OPENS = re.compile(rf"""\b(?:open_file|read_file)\(\s*{_TARGET}""")
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w.])([\w.]++) *= *(?:[\w.]{0,9}Path\(\s*)?r?["']([^"'\n]{1,300})["']"""
+)
 _PATH_LITERAL = re.compile(r"""["']([\w./-]{1,300}\.\w{1,8})["']""")
 # Each write is resolved by a search of the program, so their number is bounded.
 _MOST_WRITES = 50
 
 
 def written_paths(code: str) -> list[str]:
-    if not any(hint in code for hint in _WRITE_HINTS):
-        return []
     paths: list[str] = []
-    for pattern, hint in zip(_WRITES, ("open(", ".write_", "ile", ""), strict=True):
+    for hint, pattern in _WRITES.items():
         if hint in code:
             for found in list(pattern.finditer(code))[:_MOST_WRITES]:
                 paths += _resolved(found, code)
@@ -38,11 +43,7 @@ def opened_paths(code: str) -> list[str]:
 def _resolved(found: re.Match[str], code: str) -> list[str]:
     if found["literal"]:
         return [found["literal"]]
-    assignments = re.findall(
-        rf"""\b{re.escape(found["name"])}\s*=\s*(?:[\w.]*Path\(\s*)?r?["']([^"'\n]+)["']""",
-        code[: found.start()],
-    )
-    if assignments:
-        return assignments[-1:]
+    if assigned := dict(_ASSIGNMENT.findall(code, 0, found.start())).get(found["name"]):
+        return [assigned]
     # A loop variable or a parameter: any path spelled out with its folder is a candidate.
     return [path for path in _PATH_LITERAL.findall(code) if "/" in path]

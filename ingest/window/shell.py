@@ -65,6 +65,8 @@ def split_commands(script: str) -> list[Command]:
 
 
 def _unquoted(word: str) -> str:
+    if "'" not in word and '"' not in word and "\\" not in word:
+        return word
     return _QUOTED.sub(
         lambda found: found[1] or found[3] or _ESCAPE.sub(r"\1", found[2] or ""), word
     )

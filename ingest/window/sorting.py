@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 
 from ingest.window import outputs
@@ -31,7 +32,16 @@ class Sorter:
             for action in message.actions:
                 if action not in self.effects:
                     self.effects[action] = self._located(tool_effect(action, shell))
-        given = [relative_path(path, thread.root) for path in patch or () if path]
+        self._set_patch(patch)
+
+    def for_patch(self, patch: Iterable[str]) -> "Sorter":
+        """The same thread, sorted for another of its patches."""
+        sorter = copy(self)
+        sorter._set_patch(patch)
+        return sorter
+
+    def _set_patch(self, patch: Iterable[str] | None) -> None:
+        given = [relative_path(path, self.thread.root) for path in patch or () if path]
         self._patch_is_given = bool(given)
         self.files_patched = list(dict.fromkeys(given)) or self.files_edited(self.effects)
         self._patch = PathSet(self.files_patched)
@@ -76,10 +86,16 @@ class Sorter:
     def edits_patch(self, action: Action) -> bool:
         return self._aims_at_patch(self.effects[action]) and not self._refused(action)
 
-    @cached_property
+    @property
     def last_edit(self) -> Call | None:
-        edits = (c for c in reversed(self.thread.calls) if any(map(self.edits_patch, c.actions)))
+        edits = (c for c in reversed(self.thread.calls) if any(map(self._is_edit, c.actions)))
         return next(edits, None)
+
+    def _is_edit(self, action: Action) -> bool:
+        """With no final diff to go by, every use of an edit tool counts, accepted or not."""
+        effect = self.effects[action]
+        tried = effect.by_edit_tool and not all(map(_SCRATCH.search, effect.edited))
+        return (tried and not self._patch_is_given) or self.edits_patch(action)
 
     def parts(self, message: Message) -> list[tuple[str, int]]:
         """The message's kinds, each with its estimated size."""

@@ -40,7 +40,7 @@ def tool_effect(action: Action, shell: ShellSession) -> Effect:
         return Effect(viewed=[] if listing else [path])
     if path and (command in _EDITOR_COMMANDS or _EDIT_WORDS.intersection(words)):
         shell.remember(path, string(first(arguments, "file_text", "content")))
-        return Effect().edit(path)
+        return Effect(by_edit_tool=True).edit(path)
     if _VIEW_WORDS.intersection(words) and not {"dir", "directory"}.intersection(words):
         paths = [path, *map(string, items(first(arguments, "paths", "file_paths")))]
         if any(paths):

@@ -22,7 +22,8 @@ def get(value: object, *path: str) -> object:
 def first(value: object, *names: str) -> object:
     """The first of `names` that is present and not None."""
     for name in names:
-        if (found := get(value, name)) is not None:
+        found = value.get(name) if type(value) is dict else get(value, name)
+        if found is not None:
             return found
     return None
 

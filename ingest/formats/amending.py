@@ -1,0 +1,53 @@
+"""Applies `--outcomes` and `--set` to what the readers found."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ingest.formats.base import Document, ReadOptions, Row
+from ingest.formats.tables.cells import overlay, typed_values
+from ingest.formats.tables.outcomes import read_outcomes
+
+
+class Amender:
+    def __init__(self, options: ReadOptions) -> None:
+        self._fixed = typed_values(options)
+        self._path = options.outcomes
+        self._outcomes = read_outcomes(options.outcomes, options) if options.outcomes else None
+
+    def amended(self, document: Document, is_table: bool = False) -> Document:
+        """A table's reader applies `--set` itself, and its rows are read as they are needed."""
+        if is_table:
+            rows = self._graded(document.rows, document.name, None)
+            return replace(document, rows=rows) if self._outcomes else document
+        listed = list(document.rows)
+        # A run's verdict is that of its last patch.
+        last = {row.values.get("run_id") or id(row): row for row in listed}
+        listed = list(self._graded(listed, document.name, {id(row) for row in last.values()}))
+        for row in listed:
+            overlay(row.values, self._fixed)
+        return replace(document, rows=listed)
+
+    def _graded(self, rows: Iterable[Row], name: str, last: set[int] | None) -> Iterator[Row]:
+        for row in rows:
+            outcome = self._outcomes.find(row.values, name) if self._outcomes else None
+            if outcome is not None:
+                given = dict(outcome.values)
+                inferred = (row.values.get("tags") or {}).get("verdict") == "inferred"
+                earlier = last is not None and id(row) not in last
+                # A verdict that names its patch does not carry over to a later edit.
+                stale = given.pop("patch_id", None) not in (None, row.values.get("patch_id"))
+                if stale or (earlier and (inferred or outcome.patch_number is None)):
+                    given.pop("passed", None)
+                    given.pop("error", None)
+                if "passed" in given:
+                    row.values.pop("error", None)
+                    if inferred:
+                        del row.values["tags"]["verdict"]
+                overlay(row.values, given)
+            yield row
+
+    def unused(self) -> Iterator[Document]:
+        if self._path and self._outcomes and (places := self._outcomes.unused()):
+            more = f" and {len(places) - 1:,} more" if places[1:] else ""
+            warning = f"No attempt matches {places[0]}{more}."
+            yield Document(str(self._path), "outcomes", [], warnings=[warning])

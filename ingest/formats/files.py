@@ -1,0 +1,236 @@
+"""One file of an import, read as JSON or JSON Lines whatever its encoding or compression."""
+
+import bz2
+import codecs
+import gzip
+import io
+import json
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+
+import msgspec
+import zstandard
+
+from ingest.formats.base import FormatError
+from ingest.limits import LimitError, Limits
+
+HEAD_BYTES = 65_536
+DAMAGED_STREAM = (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
+
+_COMPRESSED_SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
+_OPENING_LINES = 50
+
+
+@dataclass
+class Tree:
+    """A folder or an unpacked archive. Nothing outside `root` is read on a log's say-so."""
+
+    root: Path
+    # Where `root` stands among the import's other paths: an archive stands as a folder.
+    place: PurePosixPath
+    limits: Limits
+    # Files and folders that are part of a log already read.
+    claimed: set[Path] = field(default_factory=set)
+    # A harness's folders: what is not a log in them is the harness's own business.
+    quiet: set[Path] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class File:
+    path: Path
+    tree: Tree
+    name: str
+    # Faults in parts of the file that did not stop the rest from being read.
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def place(self) -> PurePosixPath:
+        return self.tree.place / self.path.relative_to(self.tree.root).as_posix()
+
+    @property
+    def plain_name(self) -> str:
+        """The file's own name, without the suffix of its compression."""
+        return self.path.stem if self.path.suffix in _COMPRESSED_SUFFIXES else self.path.name
+
+    @property
+    def modified(self) -> datetime:
+        return datetime.fromtimestamp(int(self.path.stat().st_mtime), UTC)
+
+    def beside(self, path: Path) -> "File | None":
+        """Another file of the same log, if it is there."""
+        try:
+            if ".." in path.parts or not path.is_relative_to(self.tree.root) or not path.is_file():
+                return None
+        except (OSError, ValueError):
+            return None
+        inside = path.is_relative_to(self.path.parent)
+        return File(
+            path, self.tree, str(path.relative_to(self.path.parent)) if inside else path.name
+        )
+
+    def claim(self, *paths: Path) -> None:
+        self.tree.claimed.update(path for path in paths if not self.path.is_relative_to(path))
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as raw, _decompressed(raw) as stream:
+            try:
+                yield stream
+            except DAMAGED_STREAM as error:
+                if stream is raw:
+                    raise
+                raise FormatError(f"The compressed data is damaged or cut off ({error}).") from None
+
+    @cached_property
+    def head(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(HEAD_BYTES)
+
+    @cached_property
+    def start(self) -> str:
+        """The head as text."""
+        return self.head.decode(_encoding(self.head), "replace").lstrip()
+
+    def read(self) -> bytes:
+        with self.open() as stream:
+            return read_whole(stream, self.tree.limits)
+
+    def text(self) -> str:
+        return self.read().decode(_encoding(self.head), "replace").replace("\r\n", "\n")
+
+    def json(self) -> Any:
+        return parse_json(self.read())
+
+    def part(self) -> Any:
+        """As `json`, for a file that another one led to, which an error must therefore name."""
+        try:
+            return self.json()
+        except FormatError as error:
+            raise FormatError(f"{self.name}: {error}") from None
+
+    @cached_property
+    def opening(self) -> list[dict[str, Any]]:
+        """The first objects of a JSON Lines file; none if the file is anything else."""
+        objects, size = [], 0
+        lines = [] if self.start.startswith("[") else self.start.split("\n", 3)[:3]
+        if not any(line.startswith("{") and line[1:].strip() for line in lines):
+            return []
+        for _, line in islice(self._lines(), _OPENING_LINES):
+            try:
+                value = parse_json(line)
+            except FormatError:
+                continue
+            if isinstance(value, dict):
+                objects.append(value)
+            if (size := size + len(line)) > HEAD_BYTES and objects[3:]:
+                break
+        return objects
+
+    @cached_property
+    def document(self) -> Any:
+        """The file's one JSON value; None if it holds several, or is damaged or not JSON."""
+        if not self.start.startswith(("{", "[")) or len(self.opening) > 1:
+            return None
+        try:
+            return self.json()
+        except FormatError:
+            return None
+
+    def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The objects of a JSON Lines file by line number. Damaged lines go to `faults`."""
+        damaged = []
+        for number, line in self._lines():
+            try:
+                value = parse_json(line)
+            except FormatError:
+                value = None
+            if isinstance(value, dict):
+                yield number, value
+            else:
+                damaged.append(number)
+        if damaged:
+            more = f", as are {len(damaged) - 1:,} more" if damaged[1:] else ""
+            self.faults.append(
+                f"Line {damaged[0]:,} is damaged or cut off{more}. The other lines were read."
+            )
+
+    def _lines(self) -> Iterator[tuple[int, str | bytes]]:
+        limits, encoding = self.tree.limits, _encoding(self.head)
+        with self.open() as stream:
+            source: IO[Any] = stream
+            if encoding != "utf-8":
+                source = io.TextIOWrapper(stream, encoding, "replace")
+            number = total = 0
+            while line := source.readline(limits.max_log_bytes + 1):
+                number += 1
+                total += len(line)
+                if len(line) > limits.max_log_bytes:
+                    raise LimitError(f"A line has more bytes than {limits.cite('max_log_bytes')}.")
+                if total > limits.max_unpacked_bytes:
+                    raise LimitError(f"More bytes than {limits.cite('max_unpacked_bytes')}.")
+                if not line.isspace():
+                    yield number, line
+
+
+def _decompressed(raw: io.BufferedReader) -> IO[bytes]:
+    mark = raw.peek(10)
+    stream: object = raw
+    if mark.startswith(b"\x1f\x8b"):
+        stream = gzip.GzipFile(fileobj=raw)
+    elif mark.startswith(b"\xfd7zXZ"):
+        stream = lzma.LZMAFile(raw)  # noqa: SIM115
+    elif mark.startswith(b"BZh") and mark[4:10] == b"1AY&SY":
+        stream = bz2.BZ2File(raw)
+    elif mark.startswith(b"\x28\xb5\x2f\xfd"):
+        stream = zstd_stream(raw)
+    return cast(IO[bytes], stream)
+
+
+def zstd_stream(raw: IO[bytes]) -> IO[bytes]:
+    reader = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
+    return io.BufferedReader(cast(io.RawIOBase, reader))
+
+
+def read_whole(stream: IO[bytes], limits: Limits) -> bytes:
+    chunks, size = [], 0
+    while chunk := stream.read(HEAD_BYTES * 16):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limits.max_log_bytes:
+            raise LimitError(f"The log has more bytes than {limits.cite('max_log_bytes')}.")
+    return b"".join(chunks)
+
+
+def _encoding(head: bytes) -> str:
+    if head.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    return json.detect_encoding(head)
+
+
+def parse_json(data: bytes | str) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        pass
+    # Python's own writer also emits NaN and lone surrogates, and Windows adds its encodings.
+    text = data if isinstance(data, str) else data.decode(_encoding(data), "replace")
+    try:
+        return json.loads(text.removeprefix("\ufeff"), strict=False)
+    except RecursionError:
+        raise FormatError("The JSON is nested too deeply.") from None
+    except json.JSONDecodeError as error:
+        if not text.strip():
+            raise FormatError("The file is empty.") from None
+        if error.pos >= len(text.rstrip()) - 6 or error.msg.startswith("Unterminated"):
+            raise FormatError("The JSON is cut off: the file is truncated.") from None
+        where = f"line {error.lineno:,}, column {error.colno:,}"
+        raise FormatError(f"The JSON is damaged at {where}: {error.msg}.") from None
+    except ValueError:
+        raise FormatError("The JSON holds a number too long to read.") from None

@@ -1,0 +1,140 @@
+"""The events of one Inspect sample, read into a thread."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ingest.window.content import as_json, text_of
+from ingest.window.messages import add_message, add_messages
+from ingest.window.thread import Message, Thread
+from ingest.window.values import count, get, items, moment, string
+
+_SCORING = ("scorer", "scorers")
+_DELEGATED = ("tool", "subtask", "handoff")
+_DEEPEST = 12
+
+
+def read_sample(sample: object, model: str) -> tuple[Thread, int]:
+    """The agent's thread, and the final windows of the sub-agents that its tools ran."""
+    events = items(get(sample, "events") or get(sample, "transcript", "events"))
+    owned = list(_agent_events(events))
+    # An agent that hands everything over at once has its sub-agent's calls as its own.
+    main = "" if any(not owner for owner, _ in owned) else next((o for o, _ in owned), "")
+    own = [event for owner, event in owned if owner == main]
+    # Bridged agents make small side calls, for titles and the like, to other models.
+    if any(get(event, "model") == model for event in own):
+        own = [event for event in own if get(event, "model") in (model, None)]
+    delegated = {owner: _window(event) or 0 for owner, event in owned if owner != main}
+    return _SampleReader(sample).read(own), sum(delegated.values())
+
+
+def _agent_events(events: Sequence[object]) -> Iterator[tuple[str, object]]:
+    """Model calls and compactions outside scoring, each with its sub-agent's span or ""."""
+    owners: dict[str, str | None] = {}
+    scoring = False
+    for event in events:
+        kind, span_type = get(event, "event"), get(event, "type")
+        if kind == "span_begin":
+            id, owner = string(get(event, "id")), owners.get(string(get(event, "parent_id")), "")
+            if span_type in _DELEGATED and owner == "":
+                owner = id
+            owners[id] = None if span_type in _SCORING else owner
+        elif kind == "step" and span_type in _SCORING:
+            scoring = get(event, "action") == "begin"
+        elif kind in ("model", "compaction") and not scoring:
+            owner = owners.get(string(get(event, "span_id")), "")
+            skipped = any(get(event, flag) for flag in ("error", "pending", "utility"))
+            if owner is not None and not skipped and get(event, "role") != "grader":
+                yield owner, event
+
+
+def _window(event: object) -> int | None:
+    usage = get(event, "output", "usage")
+    names = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+    prompt, read, write, output, total = (
+        count(get(usage, name)) or 0 for name in (*names, "output_tokens", "total_tokens")
+    )
+    # Reasoning tokens can make up a difference too, where they lie outside `output_tokens`.
+    beyond, reasoning = total - prompt - output, count(get(usage, "reasoning_tokens")) or 0
+    separate = prompt < read + write or (beyond >= read + write and beyond != reasoning)
+    return (prompt + read + write if separate else prompt) or None
+
+
+class _SampleReader:
+    def __init__(self, sample: object) -> None:
+        self._sample = sample
+        self._thread = Thread()
+        self._attachments = get(sample, "attachments") or get(sample, "transcript", "content")
+        self._pool = items(get(sample, "events_data", "messages"))
+        self._keys: dict[int, str] = {}
+        self._shown: dict[tuple[str, int], list[Message]] = {}
+
+    def read(self, events: Sequence[object]) -> Thread:
+        thread = self._thread
+        for event in events:
+            if get(event, "event") == "compaction":
+                if get(event, "type") in ("summary", None):
+                    thread.compact([])
+                continue
+            if not thread.calls and (tools := items(get(event, "tools"))):
+                thread.say("system", as_json(self._resolved(tools)))
+            repeats = self._show(self._input(event))
+            thread.call(
+                _window(event), moment(get(event, "timestamp")), string(get(event, "model"))
+            )
+            for choice in items(get(event, "output", "choices"))[:1]:
+                reply = get(choice, "message")
+                key = self._key(reply)
+                self._shown[key, repeats[key]] = add_message(thread, self._resolved(reply))
+        if not thread.calls:
+            add_messages(thread, items(self._resolved(get(self._sample, "messages"))))
+        return thread
+
+    def _input(self, event: object) -> Sequence[object]:
+        spans = [
+            [count(end) or 0 for end in items(span)] for span in items(get(event, "input_refs"))
+        ]
+        pooled = [
+            each for span in spans if len(span) == 2 for each in self._pool[span[0] : span[1]]
+        ]
+        return items(get(event, "input")) or pooled
+
+    def _show(self, messages: Sequence[object]) -> Counter[str]:
+        """Make the thread's window this call's input: drop what has gone, and add what is new."""
+        thread = self._thread
+        repeats: Counter[str] = Counter()
+        wanted = {}
+        for message in messages:
+            key = self._key(message)
+            wanted[key, repeats[key]] = message
+            repeats[key] += 1
+        for gone in self._shown.keys() - wanted.keys():
+            thread.forget(self._shown.pop(gone))
+        # Replies that come back into the window were not made by the latest call.
+        latest = thread.calls[-1].actions if thread.calls else []
+        made = len(latest)
+        for entry, message in wanted.items():
+            if entry not in self._shown:
+                self._shown[entry] = add_message(thread, self._resolved(message))
+                if get(message, "metadata", "summary"):
+                    for added in self._shown[entry]:
+                        added.role = "summary"
+        del latest[made:]
+        return repeats
+
+    def _key(self, message: object) -> str:
+        if id(message) not in self._keys:
+            calls = [get(call, "id") for call in items(get(message, "tool_calls"))]
+            text = text_of(self._resolved(get(message, "content")))
+            marks = (get(message, "role"), get(message, "tool_call_id"), calls, hash(text))
+            self._keys[id(message)] = repr(marks)
+        return self._keys[id(message)]
+
+    def _resolved(self, value: object, depth: int = 0) -> object:
+        if isinstance(value, str):
+            if value.startswith(("attachment://", "tc://")):
+                return string(get(self._attachments, value.partition("://")[2]))
+        elif isinstance(value, list) and depth < _DEEPEST:
+            return [self._resolved(each, depth + 1) for each in value]
+        elif isinstance(value, dict) and depth < _DEEPEST:
+            return {key: self._resolved(each, depth + 1) for key, each in value.items()}
+        return value

@@ -1,0 +1,113 @@
+"""SWE-bench outcome files, in each shape that its harnesses and leaderboard write."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from ingest.formats.files import File
+from ingest.window.values import get, items, string
+
+
+class Verdict(NamedTuple):
+    """Where several files speak of one task, the highest `rank` decides."""
+
+    rank: int
+    passed: bool | None
+    error: str | None = None
+
+
+PASSED, FAILED = Verdict(3, True), Verdict(3, False)
+NO_PATCH = Verdict(2, None, "No patch to test")
+_NO_REPORT = Verdict(1, None, "The evaluation left no usable report")
+_UNTESTED = Verdict(0, None)
+_UNLISTED = Verdict(1, False)
+# Later lists overrule earlier ones.
+_LISTS = {
+    "generated": _UNLISTED,
+    "unresolved_ids": FAILED,
+    "ids_unresolved": FAILED,
+    "unresolved": FAILED,
+    "incomplete_ids": _UNTESTED,
+    "pending_ids": _UNTESTED,
+    "no_logs": _NO_REPORT,
+    "error_ids": _NO_REPORT,
+    "failed_ids": _NO_REPORT,
+    "empty_patch_ids": NO_PATCH,
+    "no_generation": NO_PATCH,
+    **dict.fromkeys(
+        ("install_fail", "reset_failed", "infra_failure_ids"),
+        Verdict(4, None, "The evaluation's sandbox broke"),
+    ),
+    "resolved_ids": PASSED,
+    "ids_resolved": PASSED,
+    "resolved": PASSED,
+}
+_REPORT_KEYS = {"patch_exists", "patch_is_None", "tests_status", "patch_successfully_applied"}
+
+
+@dataclass
+class OutcomeFile:
+    name: str
+    # The file, or for the report on a single task, the folder that holds that task's folder.
+    place: PurePosixPath
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    # For lists that name no failures: the verdict of every task left out.
+    remainder: Verdict | None = None
+
+
+def read_outcome_file(file: File) -> OutcomeFile | None:
+    if not file.start.startswith("{"):
+        return None
+    if file.opening and _row_report(file.opening[0]) is not None:
+        rows = ((string(row.get("instance_id")), _row_report(row)) for _, row in file.objects())
+        return OutcomeFile(file.name, file.place, {task: _verdict(each) for task, each in rows})
+    document = file.document
+    if not isinstance(document, dict) or not document:
+        return None
+    if any(
+        isinstance(document.get(key), list) for key in ("resolved_ids", "ids_resolved", "resolved")
+    ):
+        return _summary(file, document)
+    folder = file.place.parent
+    if isinstance(document.get("resolved"), bool) and (
+        not _REPORT_KEYS.isdisjoint(document) or file.plain_name == "report.json"
+    ):
+        document = {string(document.get("instance_id")) or folder.name: document}
+    reports = document.get("per_instance_details", document)
+    if not isinstance(reports, dict) or not reports or not all(map(_is_report, reports.values())):
+        return None
+    place = folder.parent / "report.json" if list(reports) == [folder.name] else file.place
+    return OutcomeFile(file.name, place, {task: _verdict(each) for task, each in reports.items()})
+
+
+def _is_report(value: object) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("resolved", 0), bool | None)
+
+
+def _row_report(row: dict[str, object]) -> object:
+    """OpenHands' `output.swebench_eval.jsonl` has a row for each task, without its history."""
+    return get(row, "test_result", "report") if "instance_id" in row else None
+
+
+def _verdict(report: object) -> Verdict:
+    resolved = get(report, "resolved")
+    if resolved is True:
+        return PASSED
+    absent = get(report, "patch_exists") is False or get(report, "patch_is_None")
+    if absent or get(report, "empty_generation"):
+        return NO_PATCH
+    if get(report, "error_eval"):
+        return _NO_REPORT
+    if get(report, "infra_failure") is True:
+        return _LISTS["infra_failure_ids"]
+    return FAILED if resolved is False else _UNTESTED
+
+
+def _summary(file: File, summary: dict[str, object]) -> OutcomeFile:
+    outcomes = OutcomeFile(file.name, file.place)
+    for key, verdict in _LISTS.items():
+        outcomes.verdicts |= dict.fromkeys(map(string, items(summary.get(key))), verdict)
+    failures = ("generated", "unresolved_ids", "ids_unresolved", "unresolved")
+    if isinstance(summary.get("resolved"), list) and summary.keys().isdisjoint(failures):
+        outcomes.remainder = _UNLISTED
+    return outcomes

@@ -1,0 +1,96 @@
+"""Terminal-Bench 1 results, with the sizes that the Terminus agents log for each episode."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ingest.formats.base import FormatError
+from ingest.formats.files import File
+from ingest.formats.logs.atif import typed_actions
+from ingest.formats.logs.log import Log, LogFormat
+from ingest.window.content import json_value
+from ingest.window.thread import Thread
+from ingest.window.usage import prompt_count, thread_windows
+from ingest.window.values import first, get, items, moment, string
+
+_NO_FAILURE = ("", "unset", "none")
+
+
+def recognises(file: File) -> bool:
+    document = file.document if file.start.startswith("{") else None
+    return any(map(_is_trial, [document, *items(get(document, "results"))[:1]]))
+
+
+def _is_trial(value: object) -> bool:
+    # A table of attempts may have the first two as columns.
+    keys = value.keys() if isinstance(value, dict) else set()
+    return {"task_id", "is_resolved"} <= keys and not {"trial_name", "failure_mode"}.isdisjoint(
+        keys
+    )
+
+
+def read(file: File) -> Iterator[Log]:
+    single = _is_trial(file.document)
+    run, place = file.path.parent, file.place.parent
+    if single and run.parent.name == get(file.document, "task_id"):
+        run, place = run.parent.parent, place.parent.parent
+    described = file.beside(run / "run_metadata.json")
+    metadata = json_value(described.text()) if described else None
+    for index, trial in enumerate([file.document] if single else items(file.document["results"])):
+        task, name = string(get(trial, "task_id")), string(get(trial, "trial_name"))
+        if not task:
+            file.faults.append(f"Result {index + 1:,} names no task.")
+            continue
+        folder = file.path.parent if single else run / task / name
+        file.tree.quiet.add(folder)
+        file.claim(*(folder / part for part in ("agent-logs", "sessions", "panes")))
+        if not single:
+            file.claim(folder / "results.json")
+        resolved, failure = get(trial, "is_resolved"), string(get(trial, "failure_mode"))
+        log = Log(
+            thread=_thread(file, folder / "agent-logs"),
+            task_id=task,
+            identity=(name, get(trial, "id"), get(trial, "trial_started_at")),
+            harness=string(get(metadata, "agent_name")) or "Terminal-Bench",
+            model=string(get(metadata, "model_name")),
+            run_folder=place,
+            place=name,
+            time=moment(first(trial, "agent_ended_at", "trial_ended_at", "trial_started_at")),
+            passed=resolved if isinstance(resolved, bool) else None,
+        ).ended("" if failure in _NO_FAILURE else failure)
+        if log.passed is False and failure == "agent_installation_failed":
+            log.passed = None
+        yield log
+
+
+def _thread(file: File, logs: Path) -> Thread:
+    thread = Thread()
+    counts = []
+    episodes = sorted(logs.glob("episode-*"), key=lambda path: (len(path.name), path.name))
+    for episode in episodes or [logs]:
+        prompt, debug = file.beside(episode / "prompt.txt"), file.beside(episode / "debug.json")
+        reply = file.beside(episode / "response.json") or file.beside(episode / "response.txt")
+        if not prompt and not debug:
+            continue
+        try:
+            call = debug.part() if debug else None
+        except FormatError as error:
+            file.faults.append(f"{error} That call's size was estimated.")
+            call = None
+        shown = [m for m in thread.messages if m.dropped_at is None]
+        if 0 < len(items(get(call, "messages"))) < len(shown):
+            thread.compact(shown[1:])
+            thread.say("summary", prompt.text() if prompt else "")
+        elif thread.calls:
+            thread.answer(prompt.text() if prompt else "")
+        else:
+            thread.say("user", prompt.text() if prompt else "")
+        response = get(call, "original_response")
+        counts.append(prompt_count(json_value(response) if isinstance(response, str) else response))
+        thread.call(model=string(get(call, "model")))
+        thread.say("assistant", *typed_actions(reply.text() if reply else ""))
+    for each, window in zip(thread.calls, thread_windows(counts), strict=True):
+        each.window = window
+    return thread
+
+
+FORMAT = LogFormat("Terminal-Bench", recognises, read)
