@@ -31,6 +31,8 @@ class Target:
         return self.least <= share <= self.most or (self.is_power and spread != SPREADS[0])
 
     def __str__(self):
+        if (self.least, self.most) == (0, 1):
+            return "none"
         if self.least == 1 or self.most == 0:
             return f"{self.least:.0%}"
         if self.least and self.most < 1:
@@ -65,7 +67,7 @@ CASES = {
     "Rot": (ROTS, [SUSPECTED, COVERS]),
     "Rot, assigned sizes": (replace(ROTS, assigned=True), [PROVEN]),
     "Rot, fresh control": (replace(ROTS, control=1), [PROVEN]),
-    "Rot; hard tasks run long": (ROTS_LONG, [SUSPECTED, COVERS]),
+    "Rot; hard tasks run long": (ROTS_LONG, [SUSPECTED, COVERS, says("hard_tasks")]),
     "Rot; hard tasks run long, assigned sizes": (replace(ROTS_LONG, assigned=True), [PROVEN]),
     "Rot; hard tasks run long, fresh control": (replace(ROTS_LONG, control=1), [PROVEN]),
     "Rot; each task at one size": (
@@ -84,7 +86,9 @@ def shares(name, spread, worlds):
     world, targets = CASES[name]
     truth = world.true_slope(spread) if COVERS in targets else None
     case = list(CASES).index(name)
-    found = [judge(world.log([case, seed], spread)) for seed in range(worlds)]
+    found = [
+        judge(world.log([case, SPREADS.index(spread), seed], spread)) for seed in range(worlds)
+    ]
     return [sum(target.holds(each, truth) for each in found) / worlds for target in targets]
 
 

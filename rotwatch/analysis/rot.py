@@ -60,6 +60,8 @@ class Rot(Finding, frozen=True, kw_only=True):
     curve: list[CurvePoint]
     # The pass rate under which the same-task curve must drop to set a budget.
     budget_floor: float | None
+    # On the share axis, the budget in percent of the window, where all windows are one size.
+    budget_percent: float | None
     models: list[ModelRot]
     caveats: list[Caveat]
 
@@ -180,9 +182,18 @@ def assess_rot(
         axis=query.axis,
         curve=curve,
         budget_floor=budget.floor if budget else None,
+        budget_percent=_percent(whole.finding, judge.study) if query.axis == "share" else None,
         models=models,
         caveats=caveats,
     )
+
+
+def _percent(finding: Finding, study: Study) -> float | None:
+    limits = study.columns.window_limit
+    limits = limits[limits > 0]
+    if finding.budget_tokens is None or not len(limits) or limits.min() < limits.max():
+        return None
+    return 100 * finding.budget_tokens / int(limits[0])
 
 
 def _curves(

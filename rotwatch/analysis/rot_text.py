@@ -169,13 +169,12 @@ def _what_is_missing(evidence: Evidence) -> str:
 def steps(evidence: Evidence, running: TrialReport | None) -> list[Step]:
     """What would settle a verdict that is open, the nearest first. Counts are for 80% power."""
     verdict, same_task, cells = evidence.verdict, evidence.same_task, evidence.cells
-    on_raw_alone = verdict == "no_rot" and not is_flat(same_task)
-    if verdict in ("rot", "hard_tasks", "no_rot") and not on_raw_alone:
+    if verdict == "rot" or (verdict in ("hard_tasks", "no_rot") and is_flat(same_task)):
         return []
     effect = NEGLIGIBLE
     if same_task and same_task.falls:
         effect = min(-same_task.value, _STEEPEST_PLANNED)
-    elif evidence.raw and evidence.raw.falls:
+    elif evidence.raw and verdict == "unproven":
         effect = min(-evidence.raw.value / 2, _STEEPEST_PLANNED)
     # Sizes a factor of four apart lie one doubling from their mean.
     designed = _roughly(0.2 * (_REACH / effect) ** 2)

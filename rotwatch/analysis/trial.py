@@ -73,6 +73,7 @@ class TrialReport(msgspec.Struct, frozen=True, rename={"continued": "continue"})
     planned_runs: int
     runs: int
     runs_needed: int
+    decided_after: int | None
     restart: TrialArm
     continued: TrialArm
     difference: Estimate | None
@@ -131,8 +132,8 @@ def _assess(records: Columns, name: str | None, plan: Plan | None) -> Trial:
     planned = plan.planned_runs if plan else DEFAULT_RUNS
     looks = sequential.monitor(restarted, passed, planned, open_ended=plan is None)
     result: Result = "stopped" if plan and plan.stopped else "running"
-    if looks[-1].crossed:
-        result = "restart" if (looks[-1].z or 0) > 0 else "continue"
+    if last := next((look for look in looks if look.crossed), None):
+        result = "restart" if (last.z or 0) > 0 else "continue"
     elif len(passed) >= planned:
         result = "no_difference"
     gap = sequential.difference(restarted, passed)
@@ -152,6 +153,7 @@ def _assess(records: Columns, name: str | None, plan: Plan | None) -> Trial:
         planned_runs=planned,
         runs=len(passed),
         runs_needed=planned - len(passed) if result == "running" else 0,
+        decided_after=last.runs if last else None,
         restart=restart,
         continued=continued,
         difference=difference,
@@ -216,7 +218,7 @@ def _summary(report: TrialReport) -> str:
         )
     if (gap.points > 0) != (report.result == "restart"):
         return (
-            f"The trial came out for the {report.result} arm after {report.looks[-1].runs:,} runs,"
+            f"The trial came out for the {report.result} arm after {report.decided_after:,} runs,"
             f" but later runs disagree: restarting now stands at {rates}. Run a new trial."
         )
     verb = "raised" if report.result == "restart" else "lowered"
@@ -253,6 +255,6 @@ def _caveats(report: TrialReport, mixed: int) -> list[Caveat]:
         found["trial_mixed_arms"] = (
             f"Records name both arms in {counted(mixed, 'run')}. Each run counts in its first."
         )
-    if report.result in ("restart", "continue") and report.runs < report.planned_runs:
+    if report.decided_after and report.runs < report.planned_runs:
         found["trial_ended_early"] = "A trial that ends early tends to overstate the effect."
     return [Caveat(*each) for each in found.items()]

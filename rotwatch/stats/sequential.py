@@ -54,7 +54,7 @@ def boundaries(alpha: float = ALPHA, looks: int = LOOKS) -> tuple[float, ...]:
 class Look:
     runs: int
     boundary: float
-    # None before the look is reached, and where an arm is too small to test.
+    # None for a look that was not reached, and where an arm is too small to test.
     z: float | None
 
     @property
@@ -65,19 +65,21 @@ class Look:
 def monitor(
     treated: NDArray[np.bool_], passed: NDArray[np.bool_], planned: int, open_ended: bool = False
 ) -> list[Look]:
-    """The looks at runs given in order of entry, up to the first that crosses its boundary."""
+    """The looks at runs given in order of entry. None is taken after one has crossed."""
     bounds = boundaries(ALPHA - OVERTIME_ALPHA if open_ended else ALPHA)
     schedule = [(math.ceil(planned * look / LOOKS), z) for look, z in enumerate(bounds, 1)]
-    while open_ended and schedule[-1][0] <= len(passed):
-        extra = len(schedule) - LOOKS + 1
-        alpha = OVERTIME_ALPHA / (extra * (extra + 1))
-        schedule.append((2 * schedule[-1][0], -_NORMAL.inv_cdf(alpha / 2)))
-    looks = []
-    for runs, boundary in schedule:
-        z = two_sample_z(treated[:runs], passed[:runs]) if runs <= len(passed) else None
-        looks.append(Look(runs, boundary, z))
-        if looks[-1].crossed:
-            break
+    looks: list[Look] = []
+    ended = False
+    while len(looks) < LOOKS or (open_ended and not ended and looks[-1].runs <= len(passed)):
+        if (extra := len(looks) - LOOKS + 1) > 0:
+            alpha = OVERTIME_ALPHA / (extra * (extra + 1))
+            schedule.append((2 * looks[-1].runs, -_NORMAL.inv_cdf(alpha / 2)))
+        runs, boundary = schedule[len(looks)]
+        is_due = runs <= len(passed) and not ended
+        looks.append(
+            Look(runs, boundary, two_sample_z(treated[:runs], passed[:runs]) if is_due else None)
+        )
+        ended = ended or looks[-1].crossed
     return looks
 
 

@@ -109,7 +109,7 @@ def test_an_ordinary_significant_gap_does_not_end_a_trial_early():
 def test_a_result_once_reached_stands_as_runs_are_added():
     columns, plans = trial_log(2, 0.5, 0.85), [PLAN]
     final = assess_trials(columns, plans)[0].report
-    ended = final.looks[-1].runs
+    ended = final.decided_after
     before, at = (assess_trials(columns.take(np.arange(n)), plans)[0] for n in (ended - 1, ended))
     assert (before.report.result, at.report.result) == ("running", "restart")
     assert at.report.looks == final.looks

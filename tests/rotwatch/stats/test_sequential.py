@@ -50,5 +50,8 @@ def test_the_detectable_gain_is_found_nine_times_in_ten():
     rng, gain = np.random.default_rng(0), detectable_gain(400, 0.5)
     treated = rng.random((600, 400)) < 0.5
     passed = rng.random((600, 400)) < 0.7 + gain * (treated - 0.5)
-    found = [monitor(*trial, 400)[-1].crossed for trial in zip(treated, passed, strict=True)]
+    found = [
+        any(look.crossed for look in monitor(*trial, 400))
+        for trial in zip(treated, passed, strict=True)
+    ]
     assert np.mean(found) == pytest.approx(0.9, abs=0.035)
