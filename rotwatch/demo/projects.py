@@ -13,6 +13,8 @@ from ingest.validation import validate
 from rotwatch.demo import simulation
 from rotwatch.demo.simulation import HISTORY_DAYS, ID_PREFIX, Record
 from rotwatch.demo.world import WORLDS, World
+from rotwatch.remedies.models import TrialPlan
+from rotwatch.remedies.services import start_trial
 
 
 def ensure_demo(now: datetime | None = None) -> list[Project]:
@@ -28,6 +30,16 @@ def _bring_up_to_date(world: World, now: datetime) -> Project:
     # The day before the last may still await verdicts. After a long pause, leave a gap.
     from_day = max(last_stored - 1, today - HISTORY_DAYS, 0)
     store(project, map(_checked, simulation.simulate(world, first_day, now, from_day)))
+    if world.rots and not TrialPlan.objects.filter(project=project).exists():
+        start_trial(
+            project,
+            name=simulation.TRIAL_NAME,
+            restart_at=simulation.TRIAL_THRESHOLD,
+            share=simulation.TRIAL_SHARE,
+            planned_runs=simulation.TRIAL_RUNS,
+        )
+        began = simulation.start_of(first_day, simulation.TRIAL_DAYS.start)
+        TrialPlan.objects.filter(project=project).update(started_at=began)
     return project
 
 

@@ -20,11 +20,12 @@ ID_PREFIX = "simulated-"
 # Days are numbered from zero; a new demo's today is day HISTORY_DAYS.
 HISTORY_DAYS = 70
 # Calendar weeks, counted from the first, that favour hard tasks or easy ones.
-TASK_MIX = {2: -0.8, 6: 0.9}
-TRIAL_DAYS = range(28, 56)
+TASK_MIX = {1: 0.9, 4: -0.8}
+TRIAL_DAYS = range(44, 65)
 TRIAL_NAME = "restart-32k"
 TRIAL_THRESHOLD = 32_000
 TRIAL_SHARE = 0.5
+TRIAL_RUNS = 1_500
 REGRESSION_DAYS = range(62, 84)
 REGRESSION_LOG_ODDS = -0.65
 RELEASES = {

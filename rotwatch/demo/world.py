@@ -24,13 +24,13 @@ MODEL_LOG_ODDS = np.array([0.2, -0.3])
 MARKS = np.array([8_000, 16_000, 32_000, 64_000, 128_000, 192_000])
 MARK_SHARES = (0.17, 0.17, 0.20, 0.22, 0.14, 0.10)
 # A little above the figures that the demo shows, which include the planted regression.
-ROT_CURVE = (0.875, 0.85, 0.795, 0.70, 0.54, 0.43)
+ROT_CURVE = (0.875, 0.85, 0.805, 0.71, 0.54, 0.43)
 FRESH_CURVE = (0.87, 0.865, 0.86, 0.85, 0.845, 0.835)
-RESTARTED_RATE = 0.77
+RESTARTED_RATE = 0.80
 
 # In the order of CONTENT_KINDS: diff, ci_log, tool_transcript, file_dump.
 CONTENT_SHARES = np.array([0.56, 0.25, 0.13, 0.06])
-CONTENT_RATES_AT_64K = np.array([0.805, 0.66, 0.50, 0.23])
+CONTENT_RATES_AT_64K = np.array([0.815, 0.665, 0.51, 0.245])
 OUT_OF_SCOPE_RATES = np.array([0.03, 0.07, 0.14, 0.31])
 # How much of its effect at 64K the content has at each mark.
 CONTENT_WEIGHTS = (0.3, 0.45, 0.7, 1.0, 1.0, 1.0)
@@ -120,6 +120,6 @@ class World:
         return np.clip(36_000 * 2**doublings, 6_000, 220_000)
 
 
-ROT = World("demo", "Demo: context rot", seed=1, rots=True, runs_a_day=170)
+ROT = World("demo", "Demo: context rot", seed=6, rots=True, runs_a_day=170)
 HARD_TASKS = World("demo-hard-tasks", "Demo: hard tasks", seed=2, rots=False, runs_a_day=60)
 WORLDS = (ROT, HARD_TASKS)
