@@ -1,0 +1,75 @@
+"""A chart: its figure, and the same numbers as a table."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rotwatch.analysis.pass_rate import Key, Rate
+from rotwatch.analysis.query import Query
+from rotwatch.charts.formats import number, percent
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Column:
+    """`show` writes a value for people; the CSV gets the value itself."""
+
+    title: str
+    show: Callable[[Any], str] = str
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """`links` holds, for each row, the query string of the attempts behind it."""
+
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[object]]
+    links: Sequence[str | None] = ()
+
+    def csv_rows(self) -> Iterator[Sequence[object]]:
+        yield [column.title for column in self.columns]
+        yield from self.rows
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`id` is unique on its page. A chart whose table has no rows shows `empty` instead."""
+
+    id: str
+    title: str
+    figure: Figure
+    table: Table
+    subtitle: str = ""
+    footnote: str = ""
+    empty: str = "No attempts with a verdict to draw."
+
+
+RATE_COLUMNS = (
+    Column("pass@1", percent, numeric=True),
+    Column("Low", percent, numeric=True),
+    Column("High", percent, numeric=True),
+    *(
+        Column(title, number, numeric=True)
+        for title in ("Attempts", "Passed", "Tasks", "Pending", "Errored")
+    ),
+)
+
+
+def rate_cells(row: Rate) -> tuple[object, ...]:
+    """The values under `RATE_COLUMNS`."""
+    counts = (row.attempts, row.passed, row.tasks, row.pending, row.errored)
+    return (row.rate, row.low, row.high, *counts)
+
+
+def behind(query: Query, keys: Mapping[str, Key] | None = None) -> str:
+    """The query string that lists exactly the attempts that a rate under `keys` was taken over.
+
+    A point that has it as `customdata` opens them on a click. The query must be resolved.
+    """
+    query = query.where(keys or {})
+    if query.patches is None and "patch_number" not in query.filters:
+        query = replace(query, patches="first")
+    return query.urlencode()

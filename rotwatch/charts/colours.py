@@ -1,0 +1,59 @@
+"""Colours by meaning. Each is a CSS variable, which the browser resolves for its theme."""
+
+import numpy as np
+
+from ingest.record import KINDS, MODES
+from rotwatch.analysis.columns import Columns
+from rotwatch.analysis.labels import Labels
+from rotwatch.analysis.pass_rate import Key
+from rotwatch.analysis.query import Query
+
+SERIES = tuple(f"var(--series-{number})" for number in range(1, 9))
+# Past the last colour, series are told apart by their markers.
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star")
+TEXT, MUTED, GRID, SURFACE = "var(--text)", "var(--muted)", "var(--border)", "var(--surface)"
+GOOD, WARN, BAD = "var(--good)", "var(--warn)", "var(--bad)"
+NEUTRAL = "var(--series-neutral)"
+# pass@1 as measured, and pass@1 with task and model held fixed.
+RAW, SAME_TASK = SERIES[0], SERIES[1]
+MODE_COLOURS: dict[str, str] = dict(zip(MODES, (RAW, SERIES[2], SERIES[3]), strict=True))
+KIND_COLOURS: dict[str, str] = {kind: f"var(--kind-{kind.replace('_', '-')})" for kind in KINDS}
+# For pass@1 from 0 to 1. Text in `TEXT` can be read on all of it.
+RATE_SCALE = [[0, "var(--heat-low)"], [0.5, "var(--heat-middle)"], [1, "var(--heat-high)"]]
+_FIXED = {"mode": MODE_COLOURS, "content_type": {**KIND_COLOURS, "unknown": NEUTRAL}}
+
+
+def faded(colour: str, opacity: float) -> str:
+    return f"{colour[:-1]}/{opacity:g})"
+
+
+class Palette:
+    """Colours keys in the order that the project first saw them, so no filter changes one."""
+
+    def __init__(self, columns: Columns) -> None:
+        """`columns` are the whole project's."""
+        self._columns = columns
+        self._ranks: dict[str, dict[Key, int]] = {}
+
+    def colour(self, dimension: str, key: Key) -> str:
+        if key is None:
+            return NEUTRAL
+        fixed = _FIXED.get(dimension, {}).get(str(key))
+        return fixed or SERIES[self._rank(dimension, key) % len(SERIES)]
+
+    def symbol(self, dimension: str, key: Key) -> str:
+        return SYMBOLS[self._rank(dimension, key) // len(SERIES) % len(SYMBOLS)]
+
+    def _rank(self, dimension: str, key: Key) -> int:
+        if dimension not in self._ranks:
+            self._ranks[dimension] = self._ranked(Query().labels(self._columns, dimension))
+        return self._ranks[dimension].get(key, 0)
+
+    def _ranked(self, labels: Labels[str | int]) -> dict[Key, int]:
+        never = np.iinfo(np.int64).max
+        # The spare last entry takes the attempts without a key.
+        first = np.full(labels.size + 1, never)
+        np.minimum.at(first, labels.codes, self._columns.pk)
+        seen = np.flatnonzero(first[:-1] != never)
+        in_order = seen[np.argsort(first[seen])].tolist()
+        return {labels.key(code): rank for rank, code in enumerate(in_order)}

@@ -1,0 +1,44 @@
+"""Numbers and users' text as they are shown in charts, tables and pages."""
+
+from html import escape
+
+from rotwatch.analysis.buckets import tokens_label
+from rotwatch.analysis.phrases import signed
+
+NOTHING = "–"
+
+
+def percent(fraction: float | None, digits: int = 1) -> str:
+    return NOTHING if fraction is None else f"{100 * fraction:.{digits}f}%"
+
+
+def number(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:,.0f}"
+
+
+def points(value: float | None) -> str:
+    return NOTHING if value is None else signed(value)
+
+
+def tokens(value: float | None) -> str:
+    return NOTHING if value is None else tokens_label(value)
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+def shortened(text: str, most: int = 48) -> str:
+    """Cut in the middle, since names that share a start usually differ at the end."""
+    if len(text) <= most:
+        return text
+    tail = (most - 1) // 2
+    return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def plain(text: object, most: int = 48) -> str:
+    """Users' text for a Plotly label or hover, where tags, `%{…}` and `$…$` would be read."""
+    escaped = escape(shortened(str(text), most), quote=False)
+    return escaped.replace("%{", "&#37;{").replace("$", "&#36;")

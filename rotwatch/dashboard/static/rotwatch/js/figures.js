@@ -1,0 +1,121 @@
+// Turns a figure from the server into one that Plotly can draw, for a theme and a width.
+window.rotwatchFigures = (() => {
+  const FONT_SIZE = 12;
+  const LABEL_GAP = 10;
+  const TEXT_KEYS = new Set(["name", "text", "hovertext", "ticktext", "customdata", "legendgroup"]);
+  const VARIABLE = /^var\((--[\w-]+)(?:\/([\d.]+))?\)$/;
+  const ruler = document.createElement("canvas").getContext("2d");
+
+  const decoded = (text) => new DOMParser().parseFromString(text, "text/html").body.textContent;
+  const encoded = (text) => text.replace(/[&<>$%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+  const widthOf = (text) => ruler.measureText(text).width;
+
+  function colourReader() {
+    const known = new Map();
+    return (name, opacity = 1) => {
+      if (!known.has(name)) {
+        const probe = document.body.appendChild(document.createElement("i"));
+        probe.style.color = `var(${name})`;
+        known.set(name, getComputedStyle(probe).color.match(/[\d.]+/g).slice(0, 3).join(","));
+        probe.remove();
+      }
+      return `rgba(${known.get(name)},${opacity})`;
+    };
+  }
+
+  // A deep copy in which `var(--name)` and `var(--name/opacity)` are colours.
+  function coloured(value, colour) {
+    if (typeof value === "string") {
+      const match = VARIABLE.exec(value);
+      return match ? colour(match[1], match[2]) : value;
+    }
+    if (Array.isArray(value)) return value.map((each) => coloured(each, colour));
+    if (!value || typeof value !== "object") return value;
+    const entries = Object.entries(value);
+    return Object.fromEntries(
+      entries.map(([key, each]) => [key, TEXT_KEYS.has(key) ? each : coloured(each, colour)]),
+    );
+  }
+
+  function shortened(label, room) {
+    const letters = [...decoded(label)];
+    let text = letters.join("");
+    for (let kept = letters.length - 1; kept > 3 && widthOf(text) > room; kept--) {
+      const tail = Math.floor(kept / 2);
+      text = `${letters.slice(0, kept - tail).join("")}…${letters.slice(-tail).join("")}`;
+    }
+    return encoded(text);
+  }
+
+  // Blanks each label that would touch the one after it, so that the last is always shown.
+  function thinned(axis, length) {
+    const [start, end] = axis.range ?? [axis.tickvals[0] - 0.5, axis.tickvals.at(-1) + 0.5];
+    const labels = axis.ticktext.map(String);
+    let free = Infinity;
+    for (let index = labels.length - 1; index >= 0; index--) {
+      const middle = ((axis.tickvals[index] - start) / (end - start)) * length;
+      const half = Math.max(...labels[index].split("<br>").map((row) => widthOf(decoded(row)))) / 2;
+      if (middle + half > free) labels[index] = "";
+      else free = middle - half - LABEL_GAP;
+    }
+    return labels;
+  }
+
+  function fitLabels({ xaxis, yaxis }, width) {
+    let left = 48;
+    if (yaxis?.ticktext) {
+      yaxis.ticktext = yaxis.ticktext.map((label) => shortened(label, Math.min(0.36 * width, 260)));
+      left = 16 + Math.max(0, ...yaxis.ticktext.map((label) => widthOf(decoded(label))));
+    }
+    if (xaxis?.ticktext && xaxis.type !== "log") xaxis.ticktext = thinned(xaxis, width - left - 16);
+  }
+
+  function prepare(source, width) {
+    const colour = colourReader();
+    const { data, layout } = coloured(source, colour);
+    const family = getComputedStyle(document.body).fontFamily;
+    ruler.font = `${FONT_SIZE}px ${family}`;
+    fitLabels(layout, width);
+    for (const axis of [layout.xaxis, layout.yaxis]) if (axis) axis.ticklabelstandoff ??= 6;
+    const defaults = {
+      width,
+      font: { family, size: FONT_SIZE, color: colour("--muted") },
+      paper_bgcolor: colour("--surface"),
+      plot_bgcolor: colour("--surface"),
+      showlegend: false,
+      dragmode: false,
+      hovermode: "closest",
+      barcornerradius: 3,
+      hoverlabel: {
+        align: "left",
+        bgcolor: colour("--surface"),
+        bordercolor: colour("--border-strong"),
+        font: { family, size: FONT_SIZE, color: colour("--text") },
+      },
+    };
+    const margin = { l: 8, r: 12, t: 10, b: 8, ...layout.margin };
+    return { data, layout: { ...defaults, ...layout, margin } };
+  }
+
+  // A picture stands alone, so it carries the title and legend that the page keeps outside.
+  function forPicture(source, width, title, subtitle) {
+    const figure = prepare(source, width);
+    const named = figure.data.filter((trace) => trace.name && trace.showlegend !== false);
+    const height = (figure.layout.height ?? 320) + 150;
+    Object.assign(figure.layout, {
+      height,
+      margin: { l: 70, r: 32, t: 96, b: 60 },
+      showlegend: named.length > 1,
+      title: {
+        text: encoded(title),
+        subtitle: { text: encoded(subtitle) },
+        font: { size: 17, color: colourReader()("--text") },
+        x: 0.025,
+        y: 1 - 32 / height,
+      },
+    });
+    return figure;
+  }
+
+  return { prepare, forPicture, decoded };
+})();

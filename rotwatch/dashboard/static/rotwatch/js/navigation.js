@@ -1,0 +1,45 @@
+// Page changes without a reload: a sign of work, a kept focus, and a way out when one fails.
+(() => {
+  let focusId = null;
+  const setBusy = (busy) => document.body.setAttribute("aria-busy", busy);
+
+  function showCurrentLink() {
+    const link = document.querySelector(".nav [aria-current]");
+    if (link) link.parentElement.scrollLeft = link.offsetLeft - (innerWidth - link.offsetWidth) / 2;
+  }
+
+  document.addEventListener("DOMContentLoaded", showCurrentLink);
+  document.addEventListener("htmx:historyCacheMiss", () => setBusy(true));
+  document.addEventListener("htmx:historyRestore", () => setBusy(false));
+
+  document.addEventListener("htmx:configRequest", ({ detail }) => {
+    if (!detail.boosted || detail.verb !== "get") return;
+    // Fields left empty would only clutter the address.
+    for (const name of new Set(detail.formData.keys())) {
+      if (!detail.formData.getAll(name).some(Boolean)) detail.formData.delete(name);
+    }
+  });
+
+  document.addEventListener("htmx:beforeRequest", ({ detail }) => {
+    if (!detail.boosted) return;
+    focusId = detail.elt.closest("details.menu")?.querySelector("summary").id || detail.elt.id;
+    const from = location.pathname;
+    setBusy(true);
+    detail.xhr.addEventListener("loadend", () => {
+      setBusy(false);
+      if (location.pathname !== from) scrollTo(0, 0);
+    });
+  });
+
+  document.addEventListener("htmx:afterSwap", ({ detail }) => {
+    if (!detail.boosted) return;
+    const control = focusId && document.getElementById(focusId);
+    (control || document.querySelector("main"))?.focus({ preventScroll: true });
+    showCurrentLink();
+  });
+
+  // The browser's own page says best why a server cannot be reached.
+  document.addEventListener("htmx:sendError", ({ detail }) => {
+    if (detail.boosted) location.assign(detail.pathInfo.finalRequestPath);
+  });
+})();

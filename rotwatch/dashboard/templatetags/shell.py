@@ -1,0 +1,40 @@
+"""The parts of a served page's frame."""
+
+from typing import Any
+
+from django import template
+from django.template import Context
+
+from rotwatch.dashboard import assets, navigation, plotly_script
+from rotwatch.dashboard.filter_bar import FilterBar
+
+register = template.Library()
+
+
+@register.inclusion_tag("components/head.html")
+def head_assets() -> dict[str, Any]:
+    return {
+        "styles": assets.STYLES,
+        "theme_script": assets.THEME_SCRIPT,
+        "scripts": (*assets.READING_SCRIPTS, *assets.SERVED_SCRIPTS),
+        "plotly_url": f"/{plotly_script.ROUTE}",
+    }
+
+
+@register.inclusion_tag("components/navigation.html", takes_context=True)
+def project_navigation(context: Context) -> dict[str, Any]:
+    filters = getattr(context.get("page"), "filters", None)
+    path = context["request"].path
+    return {"groups": navigation.links(context["project"], path, filters)}
+
+
+@register.simple_tag(takes_context=True)
+def section_label(context: Context) -> str:
+    section = navigation.section_at(context["project"], context["request"].path)
+    return section.label if section else ""
+
+
+@register.inclusion_tag("components/filter_bar.html", takes_context=True)
+def filter_bar(context: Context) -> dict[str, Any]:
+    page = context["page"]
+    return {"bar": FilterBar(page), "request": page.request}

@@ -1,0 +1,120 @@
+"""The upload page's form, and the way its files are received."""
+
+import os
+from collections.abc import Iterator
+from typing import IO, Any
+
+import msgspec
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+from django.core.files.uploadhandler import FileUploadHandler
+
+from ingest.formats.base import assignments
+from ingest.uploads.holding import CHUNK_BYTES, SentFile
+
+_DETECT = ("", "Detect")
+
+
+class AssignmentsField(forms.CharField):
+    def __init__(self, example: str, **options: Any) -> None:
+        box = forms.Textarea({"rows": 2, "placeholder": example, "spellcheck": "false"})
+        super().__init__(required=False, max_length=20_000, widget=box, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return "\n".join(f"{name}={text}" for name, text in value.items())
+        return value
+
+    def clean(self, value: Any) -> dict[str, str]:
+        try:
+            pairs = assignments(filter(str.strip, super().clean(value).splitlines()))
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+        return {name: text.strip() for name, text in pairs.items()}
+
+
+class OptionsForm(forms.Form):
+    """Labels carry the command line's flags, since the readers' messages name those."""
+
+    column_map = AssignmentsField(
+        "context_tokens=input_length",
+        label="Columns (--map)",
+        help_text="FIELD=COLUMN, one a line, where a table has its own names.",
+    )
+    set_values = AssignmentsField(
+        "model=gpt-4.1",
+        label="Fixed values (--set)",
+        help_text="FIELD=VALUE, one a line, given to every attempt.",
+    )
+    date_order = forms.TypedChoiceField(
+        label="03/04/2026 means (--date-order)",
+        choices=[_DETECT, ("dmy", "3 April (dmy)"), ("mdy", "March 4 (mdy)")],
+        required=False,
+        empty_value=None,
+    )
+    decimal = forms.TypedChoiceField(
+        label="Decimal mark (--decimal)",
+        choices=[_DETECT, (".", "Point: 1,234.5"), (",", "Comma: 1.234,5")],
+        required=False,
+        empty_value=None,
+    )
+    encoding = forms.CharField(
+        label="Text encoding (--encoding)",
+        max_length=40,
+        required=False,
+        empty_value=None,
+        widget=forms.TextInput({"placeholder": "Detect"}),
+    )
+    sheet = forms.CharField(
+        label="Workbook sheet (--sheet)",
+        max_length=200,
+        required=False,
+        empty_value=None,
+        widget=forms.TextInput({"placeholder": "Detect"}),
+    )
+    infer_verdicts = forms.BooleanField(
+        label="Judge edits in transcripts by the tests that follow them (--infer-verdicts)",
+        required=False,
+    )
+
+
+class SpooledFile(UploadedFile):
+    """A stretch of the one temporary file that holds all of a request's files."""
+
+    def __init__(self, spool: IO[bytes], name: str, start: int, size: int) -> None:
+        super().__init__(spool, name, size=size)
+        self._spool, self._start, self._end = spool, start, start + size
+
+    def sent(self, name: str = "", modified: int | None = None) -> SentFile:
+        return SentFile(name or self.name or "", self._end - self._start, self._pieces(), modified)
+
+    def _pieces(self) -> Iterator[bytes]:
+        for start in range(self._start, self._end, CHUNK_BYTES):
+            self._spool.seek(start)
+            yield self._spool.read(min(CHUNK_BYTES, self._end - start))
+
+
+class SpoolHandler(FileUploadHandler):
+    """Django's own handler keeps each file open, and a folder of runs has thousands."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        super().__init__()
+        self._spool = spool
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        self._spool.write(raw_data)
+
+    def file_complete(self, file_size: int) -> SpooledFile:
+        start = self._spool.seek(0, os.SEEK_END) - file_size
+        return SpooledFile(self._spool, self.file_name or "upload", start, file_size)
+
+
+def sent_files(files: list[Any], manifest: str) -> list[SentFile]:
+    """A form keeps only a file's name. The page's script lists each one's path and time too."""
+    try:
+        details = msgspec.json.decode(manifest, type=list[tuple[str, int]])
+    except ValueError:
+        details = []
+    if len(details) != len(files):
+        return [file.sent() for file in files]
+    return [file.sent(*each) for file, each in zip(files, details, strict=True)]

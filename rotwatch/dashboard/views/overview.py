@@ -1,0 +1,12 @@
+from django.http.response import HttpResponseBase
+from django.urls import path
+
+from rotwatch.dashboard.page import Page, filtered_view
+
+
+@filtered_view()
+def overview(page: Page) -> HttpResponseBase:
+    return page.render("filtered.html", {})
+
+
+urlpatterns = [path("", overview, name="overview")]
