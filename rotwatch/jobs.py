@@ -21,7 +21,13 @@ class Job(NamedTuple):
 
 def jobs() -> dict[str, Job]:
     check_seconds = settings.ROTWATCH.check_seconds
-    return {}
+    return {
+        "uploads": Job("ingest.uploads.work.read_waiting", 2),
+        "retention": Job("ingest.pruning.apply_retention", 60),
+        "check_alerts": Job("rotwatch.alerts.checks.check_projects", check_seconds),
+        "deliver_alerts": Job("rotwatch.alerts.deliveries.deliver_due", min(check_seconds, 5)),
+        "queue_digests": Job("rotwatch.alerts.digest.queue_digests", 900),
+    }
 
 
 def run_job(name: str) -> None:

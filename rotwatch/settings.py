@@ -86,6 +86,10 @@ AUTH_PASSWORD_VALIDATORS = [
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 
+# Only the upload page takes files, through a handler of its own that keeps none of them open.
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+DATA_UPLOAD_MAX_NUMBER_FILES = 10_000
+
 STATIC_URL = "/static/"
 # Files are served from where they were installed, so there is nothing to collect.
 WHITENOISE_USE_FINDERS = True

@@ -2,5 +2,17 @@ from ingest.models.attempts import StoredAttempt
 from ingest.models.imports import Import, ReplacedAttempt
 from ingest.models.keys import ApiKey, Scope
 from ingest.models.projects import Project
+from ingest.models.retention import RetentionRun
+from ingest.models.uploads import Upload, UploadChunk
 
-__all__ = ["ApiKey", "Import", "Project", "ReplacedAttempt", "Scope", "StoredAttempt"]
+__all__ = [
+    "ApiKey",
+    "Import",
+    "Project",
+    "ReplacedAttempt",
+    "RetentionRun",
+    "Scope",
+    "StoredAttempt",
+    "Upload",
+    "UploadChunk",
+]

@@ -1,10 +1,24 @@
-from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import path
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path
 
-from rotwatch.accounts.views import sessions
+from rotwatch.accounts.views import account, invitations, keys, members, projects, sessions
 
+_settings = [
+    path("", projects.project_settings, name="project-settings"),
+    path("delete/", projects.delete_project, name="project-delete"),
+    path("members/", members.members, name="members"),
+    path("members/<int:pk>/", members.change_member, name="member"),
+    path("leave/", members.leave, name="project-leave"),
+    path("invitations/<int:pk>/withdraw/", members.withdraw_invitation, name="invitation-withdraw"),
+    path("keys/", keys.keys, name="keys"),
+    path("keys/<int:pk>/revoke/", keys.revoke_key, name="key-revoke"),
+]
 urlpatterns = [
-    path("sign-in/", LoginView.as_view(template_name="accounts/link_spent.html"), name="sign-in"),
+    path("sign-in/", sessions.SignInView.as_view(), name="sign-in"),
     path("sign-in/<slug:token>", sessions.sign_in_by_link, name="sign-in-link"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("invitation/<slug:token>", invitations.invitation, name="invitation"),
+    path("account/", account.account, name="account"),
+    path("projects/new/", projects.new_project, name="project-new"),
+    path("p/<slug:slug>/settings/", include(_settings)),
 ]

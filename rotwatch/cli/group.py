@@ -13,6 +13,8 @@ _COMMANDS = {
     "gate": ("gate", "gate"),
     "key": ("keys", "key"),
     "sign-in-link": ("sign_in_link", "sign_in_link"),
+    "backup": ("backup", "backup"),
+    "restore": ("backup", "restore"),
     "manage": ("manage", "manage"),
 }
 

@@ -1,18 +1,40 @@
-"""Signing in and out."""
+"""Signing in, by password or by link."""
 
 import time
+from typing import Any
 
 from django.contrib import auth
+from django.contrib.auth.views import LoginView
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from rotwatch.accounts import throttle
+from rotwatch.accounts.forms.people import SignInForm
 from rotwatch.accounts.models import SignInLink
 
 _LINK_USED_AT = "link_used_at"
 _SECONDS_TO_RESET = 3600
+
+
+class SignInView(LoginView):
+    form_class = SignInForm
+    template_name = "accounts/sign_in.html"
+    redirect_authenticated_user = True
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        SessionStore.clear_expired()
+        return super().form_valid(form)
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        response = super().form_invalid(form)
+        if form.has_error(NON_FIELD_ERRORS, throttle.THROTTLED):
+            response.status_code = 429
+            response.headers["Retry-After"] = str(int(throttle.PERIOD.total_seconds()))
+        return response
 
 
 @require_GET
@@ -20,14 +42,21 @@ _SECONDS_TO_RESET = 3600
 def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
     link = SignInLink.find(token)
     if link and link.user.is_active and link.use():
+        had_password = link.user.has_usable_password()
         auth.login(request, link.user)
         request.session[_LINK_USED_AT] = time.time()
         throttle.forgive(link.user.username)
-    elif not request.user.is_authenticated:
-        return render(request, "accounts/link_spent.html", status=410)
-    return redirect("/")
+        return redirect("account" if had_password else "/")
+    if request.user.is_authenticated:
+        return redirect("/")
+    return render(request, "accounts/link_spent.html", status=410)
 
 
 def came_by_link(request: HttpRequest) -> bool:
-    """Whoever has just used a link may set a password without knowing the old one."""
+    """Whoever has just used a link may set one password without knowing the old one."""
     return bool(time.time() - request.session.get(_LINK_USED_AT, 0) < _SECONDS_TO_RESET)
+
+
+def end_links(request: HttpRequest) -> None:
+    request.session.pop(_LINK_USED_AT, None)
+    SignInLink.objects.filter(user__pk=request.user.pk).delete()

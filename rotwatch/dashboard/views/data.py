@@ -1,3 +1,52 @@
-from django.urls import URLPattern
+"""Deleting the attempts that a filter selects, after showing how many they are."""
 
-urlpatterns: list[URLPattern] = []
+from django.contrib import messages
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.urls import path
+
+from ingest.pruning import delete_unchanged
+from ingest.times import from_microseconds
+from rotwatch.analysis.phrases import counted
+from rotwatch.dashboard.page import Page, filtered_view
+
+
+@filtered_view(role="editor", needs_attempts=False)
+def data(page: Page) -> HttpResponseBase:
+    if page.request.method == "POST":
+        return _delete(page)
+    # The project was loaded before its columns, so its revision covers nothing uncounted.
+    project, chosen = page.project, page.query.listed(page.columns)
+    context: dict[str, object] = {
+        "count": len(chosen),
+        "total": len(page.columns),
+        "counted_at": f"{project.generation}:{project.revision}",
+        # Resolved, so that `since=30d` selects the same attempts when the form is sent.
+        "selection": page.query.urlencode(),
+        "attempts_url": page.link("attempts"),
+    }
+    if len(chosen):
+        context["earliest"] = from_microseconds(chosen.time.min())
+        context["latest"] = from_microseconds(chosen.time.max())
+    return page.render("dashboard/data.html", context)
+
+
+def _delete(page: Page) -> HttpResponse:
+    request, project = page.request, page.project
+    generation, _, revision = request.POST.get("counted_at", "").partition(":")
+    if generation != project.generation or not revision.isdecimal() or len(revision) > 18:
+        messages.error(
+            request, "Nothing was deleted: that count is out of date. Here is a new one."
+        )
+        return redirect(page.url({}))
+    chosen = page.query.listed(page.columns)
+    project.revision = int(revision)
+    deleted = delete_unchanged(project, chosen.pk)
+    messages.success(request, f"Deleted {counted(deleted, 'attempt')}.")
+    if kept := len(chosen) - deleted:
+        messages.info(request, f"Kept {kept:,} that arrived or changed after the count.")
+    return redirect(page.url({}))
+
+
+urlpatterns = [path("settings/data/", data, name="data")]

@@ -1,0 +1,106 @@
+"""One pass over a claimed upload: to preview it, or to import it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ingest import table
+from ingest.formats.base import Document, ReadOptions, Unreadable
+from ingest.importing import ImportSummary, run_import
+from ingest.models import Upload
+from ingest.receipts import Stored
+from ingest.record import Attempt
+from ingest.store import store
+from ingest.uploads.claims import Claim
+from ingest.uploads.holding import FILES, OUTCOMES, write_files
+from ingest.uploads.report import SAMPLE_ATTEMPTS, Report
+
+REQUEST_ROWS, REQUEST_FILES = 20_000, 200
+_PROGRESS_SECONDS = 0.5
+
+
+class TooLongError(Exception):
+    """A small upload has unpacked to more than a request should read."""
+
+
+class Reading:
+    def __init__(self, claim: Claim, *, in_request: bool) -> None:
+        self._claim, self._in_request = claim, in_request
+        self._upload, self._project = claim.upload, claim.upload.project
+        self._previewing = claim.upload.state == Upload.State.CHECKING
+        self._summary, self._report = ImportSummary(), Report()
+        self._shown_at = 0.0
+
+    def run(self) -> Report:
+        # Here, so that a server that reads no upload never loads the readers.
+        from ingest.formats.registry import read_paths
+
+        with TemporaryDirectory(prefix="rotwatch-upload-") as temporary:
+            folder = Path(temporary)
+            write_files(self._upload, folder)
+            base = folder / FILES
+            options = self._options(folder)
+            sources = read_paths(sorted(base.iterdir()), options, self._on_files, base=base)
+            run_import(
+                self._watched(sources, folder),
+                self._look_at if self._previewing else self._store,
+                partial=self._previewing or self._upload.partial,
+                zone=self._project.zone,
+                summary=self._summary,
+                on_progress=lambda summary: self._show_progress(),
+            )
+        self._report.take_findings(self._summary)
+        return self._report
+
+    def _options(self, folder: Path) -> ReadOptions:
+        return ReadOptions(
+            **self._upload.options,
+            outcomes=next(folder.glob(f"{OUTCOMES}/*"), None),
+            window_limits=self._project.window_limits,
+            evaluation=self._project.evaluation,
+        )
+
+    def _watched(
+        self, sources: Iterable[Document | Unreadable], folder: Path
+    ) -> Iterator[Document | Unreadable]:
+        """Counts what a preview lets through that an import would hold back."""
+        summary = self._summary
+        for source in sources:
+            checked, rejected = summary.checked, summary.rejected
+            is_outcomes = Path(source.name).parent == folder / OUTCOMES
+            yield replace(source, name=Path(source.name).name) if is_outcomes else source
+            if self._previewing and (bad := summary.rejected - rejected):
+                self._report.beside_bad += summary.checked - checked - bad
+
+    def _look_at(self, attempts: list[Attempt]) -> Stored:
+        report = self._report
+        report.sample += attempts[: SAMPLE_ATTEMPTS - len(report.sample)]
+        known = table.versions_by_key(self._project, {each.id for each in attempts if each.id})
+        report.known += sum(each.id in known for each in attempts)
+        report.unjudged += sum(each.passed is None for each in attempts)
+        return Stored(unchanged=len(attempts))
+
+    def _store(self, attempts: list[Attempt]) -> Stored:
+        upload = self._upload
+        with table.locked(self._project):
+            # In the same transaction, so that a worker that has lost its claim stores nothing.
+            self._claim.update()
+            details = {"source": upload.source, "made_by": upload.made_by}
+            source, _ = self._project.imports.get_or_create(details, token=upload.token)
+            return store(self._project, attempts, source)
+
+    def _on_files(self, done: int, total: int) -> None:
+        self._report.files_done, self._report.files_total = done, total
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        report = self._report
+        report.take_counts(self._summary)
+        if self._in_request:
+            if report.checked > REQUEST_ROWS or report.files_total > REQUEST_FILES:
+                raise TooLongError
+        elif time.monotonic() - self._shown_at > _PROGRESS_SECONDS:
+            self._claim.update(report=report.encoded())
+            self._shown_at = time.monotonic()

@@ -1,0 +1,79 @@
+from contextlib import suppress
+from typing import Any
+
+from django import forms
+from django.contrib.auth import forms as auth_forms
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+
+from rotwatch.accounts.models import Role
+from rotwatch.accounts.throttle import throttled
+
+_NAME_HELP = "Letters, digits and @ . + - _"
+_PASSWORD_HELP = "At least 8 characters, and not a common one."
+
+
+class SignInForm(auth_forms.AuthenticationForm):
+    error_messages = {
+        **auth_forms.AuthenticationForm.error_messages,
+        "invalid_login": "That name and password do not match.",
+    }
+
+    def clean_username(self) -> str:
+        typed: str = self.cleaned_data["username"]
+        with suppress(User.DoesNotExist, User.MultipleObjectsReturned):
+            return User.objects.get(username__iexact=typed).username
+        return typed
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return self.cleaned_data
+        assert self.request
+        return throttled(self.request, self.cleaned_data["username"], super().clean)
+
+
+class JoinForm(auth_forms.UserCreationForm):  # type: ignore[type-arg]
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.fields["username"].help_text = _NAME_HELP
+        _reword(self, "password1", "password2")
+
+
+class NameForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        model = User
+        fields = ["username"]
+        field_classes = {"username": auth_forms.UsernameField}
+        help_texts = {"username": _NAME_HELP}
+
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        if User.objects.filter(username__iexact=name).exclude(pk=self.instance.pk).exists():
+            raise forms.ValidationError("A user with that username already exists.")
+        return name
+
+
+class PasswordForm(auth_forms.PasswordChangeForm):
+    def __init__(self, request: HttpRequest, user: User, data: Any, *, ask_old: bool) -> None:
+        super().__init__(user, data)
+        self._request, self._name = request, user.username
+        _reword(self, "new_password1", "new_password2")
+        self.fields["old_password"].widget.attrs.pop("autofocus")
+        if not ask_old:
+            del self.fields["old_password"]
+
+    def clean_old_password(self) -> str:
+        return throttled(self._request, self._name, super().clean_old_password)
+
+
+class RoleForm(forms.Form):
+    role = forms.TypedChoiceField(choices=Role.choices, coerce=Role)
+
+
+class InvitationForm(RoleForm):
+    note = forms.CharField(label="For whom (a note)", max_length=200, required=False)
+
+
+def _reword(form: forms.BaseForm, first: str, second: str) -> None:
+    form.fields[first].help_text = _PASSWORD_HELP
+    form.fields[second].label, form.fields[second].help_text = "The same again", ""

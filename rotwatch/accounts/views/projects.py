@@ -1,0 +1,48 @@
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.db import IntegrityError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from ingest import pruning
+from ingest.models import Project
+from rotwatch.accounts.access import current_user, may_create_projects, project_view, signed_in
+from rotwatch.accounts.forms.projects import DeleteProjectForm, NewProjectForm, SettingsForm
+from rotwatch.accounts.members import found
+
+
+@signed_in
+def new_project(request: HttpRequest) -> HttpResponse:
+    if not may_create_projects(request.user):
+        raise PermissionDenied("Only somebody who owns a project can create another.")
+    form = NewProjectForm(request.POST or None)
+    if form.is_valid():
+        try:
+            found(form.instance, current_user(request))
+        except IntegrityError:
+            form.add_error("slug", f"{form.instance.slug} is taken.")
+        else:
+            return redirect(f"/p/{form.instance.slug}/")
+    return render(request, "accounts/new_project.html", {"form": form})
+
+
+@project_view(post="owner")
+def project_settings(request: HttpRequest, project: Project) -> HttpResponse:
+    # A copy, since a form writes even refused values into its instance.
+    form = SettingsForm(request.POST or None, instance=Project.objects.get(pk=project.pk))
+    if form.is_valid() and not form.doomed:
+        form.instance.save(update_fields=SettingsForm.Meta.fields)
+        messages.success(request, "The settings are saved.")
+        return redirect("project-settings", project.slug)
+    return render(request, "accounts/settings.html", {"form": form})
+
+
+@project_view("owner")
+def delete_project(request: HttpRequest, project: Project) -> HttpResponse:
+    form = DeleteProjectForm(project, request.POST or None)
+    if form.is_valid():
+        pruning.delete_project(project)
+        messages.success(request, f"The project {project.name} is deleted.")
+        return redirect("/")
+    context = {"form": form, "attempts": project.attempts.count()}
+    return render(request, "accounts/delete_project.html", context)

@@ -1,0 +1,54 @@
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from itertools import islice
+from typing import IO, Any
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from rotwatch.backup import archive
+from rotwatch.backup.archive import Batch, Header, Table
+from rotwatch.backup.schema import Schema
+
+_BATCH_ROWS = 500
+
+
+def save(stream: IO[bytes]) -> Counter[str]:
+    """Writes every table as it stood at one moment. Gives the rows written, by model."""
+    with _snapshot():
+        schema = Schema.of_database()
+        header = Header(
+            archive.FORMAT, archive.VERSION, version("rotwatch"), timezone.now(), schema.migrations
+        )
+        return archive.write(stream, header, _batches(schema))
+
+
+def _batches(schema: Schema) -> Iterator[Batch]:
+    for label in schema.kept:
+        table = Table(label, list(schema.fields(label)))
+        selected = schema.models[label]._base_manager.order_by("pk").values_list(*table.columns)
+        rows = selected.iterator(_BATCH_ROWS)
+        yield Batch(table, [])
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            yield Batch(table, batch)
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """A transaction that sees one state of the database and blocks no writer."""
+    connection.ensure_connection()
+    if connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+        return
+    # Our other transactions begin by taking SQLite's one write lock.
+    sqlite: Any = connection
+    usual, sqlite.transaction_mode = sqlite.transaction_mode, "DEFERRED"
+    try:
+        with transaction.atomic():
+            yield
+    finally:
+        sqlite.transaction_mode = usual

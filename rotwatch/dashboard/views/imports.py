@@ -1,0 +1,157 @@
+"""Uploading files, previewing them, and the list of imports with its undo."""
+
+from datetime import timedelta
+from tempfile import TemporaryFile
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.exceptions import TooManyFilesSent
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django_htmx.http import HttpResponseClientRefresh
+
+from ingest.limits import current_limits
+from ingest.models import Project, Upload
+from ingest.removal import undo_import
+from ingest.uploads import holding, work
+from ingest.uploads.report import Report
+from rotwatch.accounts.access import current_user, project_view
+from rotwatch.analysis.phrases import counted
+from rotwatch.dashboard.upload_forms import OptionsForm, SpoolHandler, sent_files
+
+_PAGE_SIZE = 50
+_USUAL_WAIT = timedelta(minutes=1)
+_INSTEAD = "Upload an archive or a part at a time, or use `rotwatch import`."
+
+
+@project_view()
+def imports(request: HttpRequest, project: Project) -> HttpResponse:
+    finished = (Upload.State.DONE, Upload.State.STOPPED)
+    listed = Paginator(project.imports.all(), _PAGE_SIZE).get_page(request.GET.get("page"))
+    uploads = project.uploads.defer("report")
+    uploaded = uploads.filter(token__in=[each.token for each in listed])
+    context = {
+        "imports": listed,
+        "unfinished": uploads.exclude(state__in=finished),
+        "uploaded": set(uploaded.values_list("token", flat=True)),
+    }
+    return render(request, "dashboard/imports.html", context)
+
+
+@project_view("editor")
+def undo(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
+    source = get_object_or_404(project.imports, pk=pk)
+    if source.undone_at:
+        messages.info(request, f"The import of {source} is undone already.")
+    elif request.method == "POST":
+        for running in project.uploads.filter(token=source.token):
+            holding.stop(running, "It was undone while it ran.")
+        removed, restored = undo_import(source)
+        put_back = f" and {restored:,} put back as before" if restored else ""
+        messages.success(request, f"Undone: {counted(removed, 'attempt')} removed{put_back}.")
+    else:
+        written = project.attempts.filter(import_id=source.pk)
+        restored = written.filter(key__in=source.replaced.values("key")).count()
+        context = {"import": source, "removed": written.count() - restored, "restored": restored}
+        return render(request, "dashboard/import_undo.html", context)
+    return redirect("imports", project.slug)
+
+
+# The middleware's check would read the body before we know the sender or have set the handler.
+@csrf_exempt
+@project_view("editor")
+def upload(request: HttpRequest, project: Project) -> HttpResponse:
+    limits = current_limits()
+    length = str(request.META.get("CONTENT_LENGTH", ""))
+    if length.isdecimal() and int(length) > limits.max_upload_bytes:
+        problem = f"That is more bytes than {limits.cite('max_upload_bytes')}. {_INSTEAD}"
+        return _upload_form(request, OptionsForm(), problem, 413)
+    with TemporaryFile() as spool:
+        request.upload_handlers = [SpoolHandler(spool)]
+        try:
+            return _receive(request, project)
+        except TooManyFilesSent:
+            problem = f"That is over {settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files. {_INSTEAD}"
+            return _upload_form(request, OptionsForm(), problem, 413)
+
+
+@csrf_protect
+def _receive(request: HttpRequest, project: Project) -> HttpResponse:
+    if request.method != "POST":
+        return _upload_form(request, OptionsForm())
+    form = OptionsForm(request.POST)
+    files = sent_files(request.FILES.getlist("files"), request.POST.get("manifest", ""))
+    if not files or not form.is_valid():
+        problem = "Mend the option below, and choose the files again." if files else ""
+        return _upload_form(request, form, problem or "Choose at least one file.", 400)
+    held = holding.hold(
+        project,
+        files,
+        outcomes=next(iter(sent_files(request.FILES.getlist("outcomes"), "")), None),
+        options=form.cleaned_data,
+        made_by=current_user(request).username,
+    )
+    work.read_if_small(held)
+    return redirect("upload-status", project.slug, held.token)
+
+
+def _upload_form(
+    request: HttpRequest, form: OptionsForm, problem: str = "", status: int = 200
+) -> HttpResponse:
+    from ingest.formats.registry import LOG_FORMATS
+
+    context = {
+        "form": form,
+        "problem": problem,
+        "log_formats": LOG_FORMATS,
+        "most_bytes": current_limits().max_upload_bytes,
+        "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
+    }
+    return render(request, "dashboard/upload.html", context, status=status)
+
+
+@project_view("editor")
+def upload_status(request: HttpRequest, project: Project, token: UUID) -> HttpResponse:
+    held = get_object_or_404(project.uploads, token=token)
+    action = request.POST.get("action")
+    form = OptionsForm(request.POST if action == "check" else None, initial=held.options)
+    if action == "stop":
+        holding.stop(held, f"{current_user(request).username} stopped it.")
+        if not held.made_import():
+            messages.success(request, "The upload is discarded. Nothing was stored.")
+            return redirect("imports", project.slug)
+    elif action in ("import", "import-partial"):
+        work.confirm(held, partial=action == "import-partial")
+    elif form.is_valid():
+        work.check_again(held, form.cleaned_data)
+    else:
+        return _status_page(request, held, form)
+    return redirect("upload-status", project.slug, token)
+
+
+def _status_page(request: HttpRequest, held: Upload, form: OptionsForm) -> HttpResponse:
+    if request.headers.get("HX-Trigger") == "upload-progress" and not held.busy:
+        return HttpResponseClientRefresh()
+    report = Report.of(held)
+    context = {
+        "upload": held,
+        "report": report,
+        "share_done": report.share_done(importing=held.state == Upload.State.IMPORTING),
+        "is_overdue": not held.claim and timezone.now() - held.changed_at > _USUAL_WAIT,
+        "form": form,
+        "import": held.made_import(),
+    }
+    return render(request, "dashboard/upload_status.html", context)
+
+
+urlpatterns = [
+    path("import/", imports, name="imports"),
+    path("import/<int:pk>/undo/", undo, name="import-undo"),
+    path("import/upload/", upload, name="upload"),
+    path("import/upload/<uuid:token>/", upload_status, name="upload-status"),
+]
