@@ -153,8 +153,8 @@ def _protobuf_requests(source: Source) -> Iterator[bytes]:
     framed = not source.head.startswith(b"\n")
     while source.stream.tell() < source.size:
         length = int.from_bytes(source.stream.read(4)) if framed else source.size
+        if source.stream.tell() + length > source.size or not length:
+            raise FormatError("The export is damaged or cut short.")
         if length > source.limits.max_log_bytes:
             raise source.too_long()
-        if len(body := source.stream.read(length)) < length:
-            raise FormatError("The protobuf export is cut short.")
-        yield body
+        yield source.stream.read(length)

@@ -212,6 +212,9 @@ def _fill(tree: Tree, claim: Claim) -> None:
     stated, claim.problems = inherited(_around(tree, claim), claim.own)
     if claim.found:
         values |= measured(claim.found)
+        # An evaluation may run long after the patch was made.
+        if claim.evaluation and claim.found.call.fact.end:
+            values["occurred_at"] = moment(claim.found.call.fact.end)
     elif "usage" not in stated:
         values["context_tokens"] = None
     if claim.fact.model and not claim.evaluation:
@@ -225,14 +228,14 @@ def _fill(tree: Tree, claim: Claim) -> None:
 def _number_patches(tree: Tree, claims: list[Claim]) -> None:
     """A verdict that follows another in one run, with a model call between, judges a retry."""
     judged: dict[tuple[object, ...], set[Place]] = defaultdict(set)
-    for claim in claims:
-        if not claim.found:
-            continue
+    found = [(claim.found, claim) for claim in claims if claim.found]
+    # By the calls' order, since a grader that runs later may take them in any.
+    for each, claim in sorted(found, key=lambda pair: pair[0].call.order):
         values = claim.values
-        run = claim.conversation or "/".join(filter(None, _run_span(tree, claim, claim.found)))
+        run = claim.conversation or "/".join(filter(None, _run_span(tree, claim, each)))
         values.setdefault("run_id", run)
         earlier = judged[run, claim.task, *(str(values.get(name)) for name in ("run_id", "mode"))]
-        call = place_of(claim.found.call.fact)
+        call = place_of(each.call.fact)
         values.setdefault("patch_number", len(earlier) + (call not in earlier))
         if values["passed"] is not None:
             earlier.add(call)
@@ -248,9 +251,10 @@ def _run_span(tree: Tree, claim: Claim, found: Found) -> Place:
         candidates = [
             place_of(each) for each in facts if each and each.said and tree.task([each.said])
         ]
-    # A call's own span is too small to be a run: its retries would be runs of their own.
+    # A call's span is too small to be a run, unless it is a whole `rotwatch.*` record.
+    whole = claim.fact if claim.evaluation is None and candidates else None
     for place in (*candidates, *path):
         fact = tree.facts.get(place)
-        if not (fact and fact.call):
+        if not (fact and fact.call) or (fact is whole and place in candidates):
             return place if fact and fact.parent else (place[0], "")
     return found.scope[0], ""

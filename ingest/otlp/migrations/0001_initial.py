@@ -5,52 +5,90 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('ingest', '0001_initial'),
+        ("ingest", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Receiver',
+            name="Receiver",
             fields=[
-                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='ingest.project')),
-                ('spans', models.BigIntegerField(default=0)),
-                ('log_records', models.BigIntegerField(default=0)),
-                ('received_at', models.DateTimeField(null=True)),
-                ('complaint', models.TextField(default='')),
-                ('complained_at', models.DateTimeField(null=True)),
+                (
+                    "project",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="ingest.project",
+                    ),
+                ),
+                ("spans", models.BigIntegerField(default=0)),
+                ("log_records", models.BigIntegerField(default=0)),
+                ("received_at", models.DateTimeField(null=True)),
+                ("complaint", models.TextField(default="")),
+                ("complained_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
-            name='Trace',
+            name="Trace",
             fields=[
-                ('id', models.CharField(max_length=56, primary_key=True, serialize=False)),
-                ('held', models.BinaryField()),
-                ('state', models.CharField(max_length=16)),
-                ('has_evaluations', models.BooleanField()),
-                ('received_at', models.DateTimeField()),
-                ('expires_at', models.DateTimeField(db_index=True)),
-                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='traces', to='ingest.project')),
+                ("id", models.CharField(max_length=56, primary_key=True, serialize=False)),
+                ("held", models.BinaryField()),
+                ("state", models.CharField(max_length=16)),
+                ("has_evaluations", models.BooleanField()),
+                ("received_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField(db_index=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="traces",
+                        to="ingest.project",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Link',
+            name="Link",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('key', models.CharField(max_length=32)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='ingest.project')),
-                ('trace', models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='otlp.trace')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=32)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="ingest.project",
+                    ),
+                ),
+                (
+                    "trace",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="otlp.trace",
+                    ),
+                ),
             ],
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(fields=['project', 'received_at'], name='otlp_trace_project_91775e_idx'),
+            model_name="trace",
+            index=models.Index(
+                fields=["project", "received_at"], name="otlp_trace_project_91775e_idx"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='link',
-            constraint=models.UniqueConstraint(fields=('key', 'trace'), name='otlp_link_once'),
+            model_name="link",
+            constraint=models.UniqueConstraint(fields=("key", "trace"), name="otlp_link_once"),
         ),
     ]
