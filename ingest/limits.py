@@ -17,6 +17,7 @@ def _limit(default: int, help: str) -> Any:
 class Limits:
     max_request_bytes: int = _limit(32 * MIB, "Bytes in a request, after decompression.")
     max_request_records: int = _limit(50_000, "Records in a request.")
+    max_request_containers: int = _limit(2_000_000, "JSON objects and arrays in a request.")
     max_depth: int = _limit(32, "Levels of nesting in a record.")
     max_text_length: int = _limit(500, "Characters in a text.")
     max_url_length: int = _limit(2_000, "Characters in `url`.")

@@ -87,7 +87,10 @@ class KeyedView(APIView):
         except msgspec.ValidationError as error:
             message, _, path = str(error).partition(" - at `$")
             raise ApiError.bad_field(path.strip(".`") or "body", f"{message}.") from None
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        except RecursionError:
+            depth = current_limits().cite("max_depth")
+            raise ApiError(400, f"The body is nested more than {depth} levels deep.") from None
+        except (msgspec.DecodeError, UnicodeError) as error:
             raise ApiError(400, f"The body is not valid JSON: {error}") from None
         return decoded
 

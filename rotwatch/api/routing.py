@@ -6,7 +6,7 @@ from django.urls import is_valid_path
 
 from ingest.api.errors import ApiError
 
-_PREFIXES = ("/api/", "/v1/")
+API_PREFIXES = ("/api/", "/v1/")
 
 
 class ApiRoutingMiddleware:
@@ -17,7 +17,7 @@ class ApiRoutingMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         path = request.path_info
-        if path.startswith(_PREFIXES) and not is_valid_path(path):
+        if path.startswith(API_PREFIXES) and not is_valid_path(path):
             request.path_info = path.removesuffix("/")
             if not is_valid_path(request.path_info):
                 return ApiError(404, "There is no such route. /api/docs lists them.").response()

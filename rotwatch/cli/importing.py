@@ -110,7 +110,8 @@ def _here(slug: str, name: str) -> _Target:
     token = uuid.uuid4()
 
     def destination(attempts: list[Attempt]) -> Stored:
-        return store(project, attempts, project.imports.get_or_create(defaults, token=token)[0])
+        source, _ = project.imports.get_or_create(token=token, defaults=defaults)
+        return store(project, attempts, source)
 
     return _Target(
         destination,

@@ -1,8 +1,6 @@
 import ipaddress
 import os
-import signal
 import socket
-import sys
 
 import click
 
@@ -29,7 +27,8 @@ def serve(host: str, port: int, demo: bool) -> None:
         from rotwatch.cli.welcome import welcome
         from rotwatch.data_dir import remember_address
         from rotwatch.jobs import Timers
-        from rotwatch.operations.server import make_server
+        from rotwatch.operations.server import Server
+        from rotwatch.operations.warm_up import warm_up
 
         remember_address(settings.ROTWATCH, address)
         if demo:
@@ -37,11 +36,10 @@ def serve(host: str, port: int, demo: bool) -> None:
 
             click.echo("Simulating the demo projects...", err=True)
             ensure_demo()
-        server = make_server(listener)
+        server = Server(listener)
         click.echo(welcome(settings.ROTWATCH.base_url or address))
+    warm_up()
     timers = Timers()
-    # On SystemExit the server finishes the requests that it has begun.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if settings.ROTWATCH.broker_url:
         click.echo("CELERY_BROKER_URL is set: background jobs need a worker and beat.", err=True)
         server.run()

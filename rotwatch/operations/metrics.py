@@ -13,6 +13,9 @@ _requests = prometheus.Counter(
     "rotwatch_http_requests", "Requests answered.", ["route", "method", "status"]
 )
 _seconds = prometheus.Histogram("rotwatch_http_request_seconds", "Time to answer.", ["route"])
+in_progress = prometheus.Gauge(
+    "rotwatch_http_requests_in_progress", "Requests being answered.", multiprocess_mode="livesum"
+)
 
 
 def observe_request(route: str, method: str, status: int, seconds: float) -> None:

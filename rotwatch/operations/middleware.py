@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 
 from ingest.api.errors import RETRY_SECONDS, is_outage
 from rotwatch.operations.health import health
-from rotwatch.operations.metrics import metrics, observe_request
+from rotwatch.operations.metrics import in_progress, metrics, observe_request
 
 logger = logging.getLogger("rotwatch.requests")
 # Probes call a node by its address and without TLS, so these come before host checks and redirects.
@@ -30,7 +30,8 @@ class OperationsMiddleware:
         if probe := _PROBES.get(request.path_info.removesuffix("/")):
             return probe(request)
         started = time.perf_counter()
-        response = _refuse_unknown_host(request) or self.get_response(request)
+        with in_progress.track_inprogress():
+            response = _refuse_unknown_host(request) or self.get_response(request)
         seconds = time.perf_counter() - started
         observe_request(_route(request), str(request.method), response.status_code, seconds)
         fields = {

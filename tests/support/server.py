@@ -17,7 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 class Server:
     """`key` is a full key of the project `default`. The address stays the same over restarts."""
 
-    def __init__(self, folder, database_url=None, key=None, **settings):
+    def __init__(self, folder, database_url=None, key=None, python=sys.executable, **settings):
+        self.python = python
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
@@ -25,24 +26,26 @@ class Server:
         self.key = key
         self.process = None
         self._spawned = []
-        dropped = ("ROTWATCH_", "CELERY_", "DATABASE_URL", "DJANGO_")
+        dropped = ("ROTWATCH_", "CELERY_", "DATABASE_URL", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
         self.env = {name: text for name, text in os.environ.items() if not name.startswith(dropped)}
         self.env |= {"ROTWATCH_DATA_DIR": str(self.folder), "DATABASE_URL": database_url or ""}
         self.env |= {"NO_PROXY": "127.0.0.1,localhost", **settings}
 
     def run(self, *arguments, check=True, **options):
         """A `rotwatch` command on this server's data."""
-        command = [sys.executable, "-m", "rotwatch", *map(str, arguments)]
-        done = subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
+        command = [self.python, "-m", "rotwatch", *map(str, arguments)]
+        options = {"env": self.env, "cwd": self.folder, **options}
+        done = subprocess.run(command, capture_output=True, text=True, **options)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
 
     def spawn(self, module, *arguments, **options):
         """`python -m MODULE` in a process group of its own, writing to `log`."""
-        command = [sys.executable, "-m", module, *map(str, arguments)]
+        command = [self.python, "-m", module, *map(str, arguments)]
+        options = {"env": self.env, "cwd": self.folder, **options}
         with (self.folder / "log").open("a") as log:
             process = subprocess.Popen(
-                command, env=self.env, stdout=log, stderr=log, start_new_session=True, **options
+                command, stdout=log, stderr=log, start_new_session=True, **options
             )
         self._spawned.append(process)
         return process
