@@ -27,6 +27,10 @@ TERMS = {
     "like-for-like": "The change that remains with task, model and context size held fixed.",
     "pass@k": "The chance that at least one of k attempts at a task passes.",
     "pass^k": "The chance that all of k attempts at a task pass.",
+    "shared tasks": "Only the tasks that both sides tried, each compared with itself, so that a"
+    " different choice of tasks cannot explain the change.",
+    "likely slope": "A task's own slope, pulled towards that of all tasks by as much as it rests"
+    " on few attempts.",
     "out of scope": "The patch touched a file that the agent had not been given.",
     "trial": "Runs that cross a threshold are restarted or continued at random, so a difference"
     " between the two is caused by the restart.",
