@@ -23,6 +23,10 @@ class Observed(msgspec.Struct, frozen=True):
     shared_tasks: int
     caveats: list[Caveat]
 
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.on, self.off
+
 
 def observe_remedies(columns: Columns, query: Query) -> list[Observed]:
     found = []

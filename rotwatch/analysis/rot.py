@@ -171,13 +171,15 @@ def assess_rot(
     models, left_out = _by_model(judge, chosen, query, budget_share, trials)
     caveats += rot_text.caveats(evidence, budget, whole.finding.budget_tokens is not None)
     caveats += _other_caveats(judge.study, whole, trial, left_out)
-    control = evidence.control
+    control = None
+    if against := evidence.control:
+        control = Control(Estimate.of(against.control), Estimate.of(against.difference))
     return Rot(
         **msgspec.structs.asdict(whole.finding),
         reason=rot_text.reason(evidence),
         next_steps=rot_text.steps(evidence, trial if trial and trial.runs_needed else None),
         assigned=Estimate.of(evidence.assigned),
-        control=control and Control(Estimate.of(control.control), Estimate.of(control.difference)),
+        control=control,
         trial=trial,
         axis=query.axis,
         curve=curve,

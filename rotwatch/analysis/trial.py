@@ -81,8 +81,12 @@ class TrialReport(msgspec.Struct, frozen=True, rename={"continued": "continue"})
     caveats: list[Caveat]
 
     @property
+    def arms(self) -> tuple[TrialArm, TrialArm]:
+        return self.restart, self.continued
+
+    @property
     def has_begun(self) -> bool:
-        return any(arm.runs + arm.pending + arm.errored for arm in (self.restart, self.continued))
+        return any(arm.runs + arm.pending + arm.errored for arm in self.arms)
 
 
 @dataclass(frozen=True)
@@ -230,7 +234,7 @@ def _summary(report: TrialReport) -> str:
 
 def _caveats(report: TrialReport, mixed: int) -> list[Caveat]:
     found = {}
-    arms = report.restart, report.continued
+    arms = report.arms
     entered = [arm.runs + arm.pending + arm.errored for arm in arms]
     if not report.registered:
         found["trial_unregistered"] = (

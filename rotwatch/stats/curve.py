@@ -60,25 +60,27 @@ class _Block:
         t = (x - knots.take(lower)) / np.diff(knots).take(lower)
         cell = np.repeat(np.arange(count), cells.n.astype(np.intp))
         places = lower * count + cell
-        nearest = places + count * (t >= 0.5)
-        counts = np.bincount(nearest, minlength=width * count).reshape(width, count)
-        self.attempts, self.seen = counts.sum(axis=1), counts > 0
+        is_upper = t >= 0.5
+        self.attempts = np.bincount(lower + is_upper, minlength=width)
+        self.seen = np.zeros((width, count), np.bool_)
+        self.seen.ravel()[places + count * is_upper] = True
         terms = [np.ones(len(x)), t, t * t, passed, t * passed]
         # Where cells are large, attempts between the same two knots are cheaper as one row.
         if len(x) > 2 * width * count:
             runs = Runs(places)
             terms = [runs.sums(each) for each in terms]
-            lower, cell, places = (each[runs.starts] for each in (lower, cell, places))
-        n, t, tt, y, ty = self._terms = terms
-        self._lower, self._cell, self._places = lower, cell, places
+            lower, places = (each[runs.starts] for each in (lower, places))
+        n, t, tt, y, ty = terms
+        # Single precision halves what is kept, and only the intervals are worked out from it.
+        self._terms = np.array(terms, np.float32)
+        self._lower, self._places = lower.astype(np.int8), places
         self.weights = self._spread(n - t, t, width)
         means = self.weights / cells.n
-        self.totals = self.weights.sum(axis=1)
-        n, tt, ty, y = (sums(lower, each, width) for each in (n, tt, ty, y))
-        # What each knot's total weight leaves for the pieces above it gives their sum of `t`.
-        t = np.cumsum(n - self.totals)
-        self.gram = np.diag(n - 2 * t + tt + np.roll(tt, 1)) - means @ self.weights.T
-        self.gram += np.diag((t - tt)[:-1], 1) + np.diag((t - tt)[:-1], -1)
+        self.totals = self.weights @ np.ones(count)
+        shared, ty, y = (sums(lower, each, width) for each in (t - tt, ty, y))
+        beside = np.diag(shared[:-1], 1) + np.diag(shared[:-1], -1)
+        # An attempt's two weights add up to one, so each row adds up to its knot's total.
+        self.gram = np.diag(self.totals - beside.sum(axis=1)) + beside - means @ self.weights.T
         self.moment = y - ty + np.roll(ty, 1) - means @ cells.y
 
     def _spread(self, below: Floats, above: Floats, width: int, spare: int = 0) -> Floats:
@@ -91,8 +93,9 @@ class _Block:
         """Residuals weighed on each knot; in a last row, the cell's pull on the mean level."""
         n, t, tt, y, ty = self._terms
         intercepts = (self.cells.y - line @ self.weights) / self.cells.n
-        start = intercepts.take(self._cell) + line.take(self._lower)
-        rise = np.diff(line).take(self._lower)
+        lower = self._lower.astype(np.intp)
+        start = intercepts.take(self._places - lower * len(self.cells)) + line.take(lower)
+        rise = np.diff(line).take(lower)
         above = ty - start * t - rise * tt
         table = self._spread(y - start * n - rise * t - above, above, len(line), spare=1)
         table[-1] = (intercepts - level) * self.cells.n

@@ -1,0 +1,57 @@
+from typing import Any
+
+from django import forms
+
+from rotwatch.analysis.buckets import parse_tokens
+from rotwatch.analysis.trial import DEFAULT_RUNS
+from rotwatch.remedies import models
+
+
+class TokensField(forms.IntegerField):
+    """Takes `32000`, `32,000` and `32K`."""
+
+    widget = forms.TextInput
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=models.MIN_TOKENS, max_value=models.MAX_TOKENS, **options)
+
+    def to_python(self, value: Any) -> int | None:
+        text = str(value or "").replace(" ", "")
+        if not text:
+            return None
+        # A comma before anything but three digits is a decimal comma, not a separator.
+        first, *groups = text.split(",")
+        is_grouped = all(len(group) == 3 and group.isdecimal() for group in groups)
+        try:
+            return parse_tokens(first + "".join(groups) if is_grouped else text)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class BudgetForm(forms.Form):
+    model = forms.CharField(
+        required=False,
+        max_length=models.MODEL_LENGTH,
+        widget=forms.TextInput({"placeholder": "All models", "list": "known-models"}),
+    )
+    restart_at = TokensField(label="Restart at (tokens)")
+
+
+class TrialForm(BudgetForm):
+    planned_runs = forms.IntegerField(
+        initial=DEFAULT_RUNS, min_value=models.MIN_RUNS, max_value=models.MAX_RUNS
+    )
+    share = forms.IntegerField(
+        label="Restarted (%)",
+        initial=50,
+        min_value=round(100 * models.MIN_SHARE),
+        max_value=round(100 * models.MAX_SHARE),
+    )
+    name = forms.CharField(
+        required=False,
+        max_length=models.NAME_LENGTH,
+        widget=forms.TextInput({"placeholder": "Automatic"}),
+    )
+
+    def clean_share(self) -> float:
+        return float(self.cleaned_data["share"] / 100)

@@ -1,0 +1,60 @@
+import pytest
+
+from rotwatch.remedies.models import SetBudget, TrialPlan
+from rotwatch.remedies.services import budget_for, start_trial
+from tests.support.accounts import member
+from tests.support.api import store_records
+
+URL = "/p/acme/remedies/"
+START = {"action": "start", "trial-restart_at": "48K", "trial-planned_runs": 400, "trial-share": 25}
+
+
+@pytest.fixture
+def editor(project):
+    return member(project, "editor")
+
+
+def test_an_editor_starts_stops_resumes_and_deletes_a_trial(project, editor):
+    assert "No run has entered yet" in editor.post(URL, START, follow=True).text
+    assert (budget_for(project).restart_at, budget_for(project).trial_share) == (48_000, 0.25)
+    for action, share in (("stop", 0), ("resume", 0.25), ("delete", 0)):
+        editor.post(URL, {"action": action, "target": "restart-48k"})
+        assert budget_for(project).trial_share == share
+    assert not TrialPlan.objects.exists()
+
+
+def test_a_second_trial_is_refused_beside_its_field(editor):
+    editor.post(URL, START)
+    reply = editor.post(URL, START)
+    assert reply.status_code == 400
+    assert "restart-48k is still running" in reply.text
+
+
+@pytest.mark.parametrize(
+    ("typed", "tokens"),
+    [("64,000", 64_000), ("64 k", 64_000), ("1.5M", 1_500_000), ("6,4k", None), ("64", None)],
+)
+def test_a_budget_is_set_as_people_type_it(project, editor, typed, tokens):
+    reply = editor.post(URL, {"action": "set", "budget-model": "m", "budget-restart_at": typed})
+    assert reply.status_code == (302 if tokens else 400)
+    assert budget_for(project, "m").restart_at == (tokens or 32_000)
+    editor.post(URL, {"action": "clear", "target": "m"})
+    assert not SetBudget.objects.exists()
+
+
+def test_a_viewer_sees_results_but_changes_nothing(project):
+    start_trial(project, restart_at=32_000, name="t")
+    runs = [
+        {"id": str(run), "arm": arm, "passed": run % 10 < rate, "cost_usd": 2, "model": "<b>m</b>"}
+        | {"tags": {"trial": "t", "scope_gate": "on" if run % 2 else "off"}}
+        for start, arm, rate in ((0, "restart", 9), (100, "continue", 4))
+        for run in range(start, start + 100)
+    ]
+    store_records(project, runs)
+    viewer = member(project, "viewer")
+    text = viewer.get(URL).text
+    for expected in ("Restarting won", "90% against 40%", "$5.00", "Observational", "&lt;b&gt;m"):
+        assert expected in text
+    assert 'name="action"' not in text
+    assert viewer.post(URL, {"action": "stop", "target": "t"}).status_code == 403
+    assert b"Runs,z,Boundary" in viewer.get(URL, {"csv": "looks-1"}).getvalue()
