@@ -50,6 +50,10 @@ class WeekChanges(msgspec.Struct, frozen=True):
     changes: list[WeekChange]
     caveats: list[Caveat]
 
+    @property
+    def has_unexplained(self) -> bool:
+        return any(change.unexplained is not None for change in self.changes)
+
 
 class _Rows(NamedTuple):
     """Merged attempts, sorted by `week`, which numbers the weeks that have data."""

@@ -1,3 +1,93 @@
-from django.urls import URLPattern
+"""The Compare page: any two values of one dimension."""
 
-urlpatterns: list[URLPattern] = []
+from collections.abc import Iterator
+
+import numpy as np
+from django.http.response import HttpResponseBase
+from django.urls import path
+
+from rotwatch.analysis.columns import Columns
+from rotwatch.analysis.compare import compare
+from rotwatch.analysis.dimensions import TAG_PREFIX, is_ordered
+from rotwatch.analysis.pass_rate import pass_rate, widened
+from rotwatch.analysis.query import Query, check_dimension
+from rotwatch.charts.chart import behind
+from rotwatch.charts.compare import sides_chart
+from rotwatch.charts.formats import shortened
+from rotwatch.dashboard.page import Page, Switch, filtered_view
+
+LABELS = {
+    "harness": "Harness",
+    "model": "Model",
+    "mode": "Mode",
+    "week": "Week",
+    "content_type": "Content",
+    "repo": "Repository",
+}
+MOST_TAGS = 12
+MOST_VALUES = 300
+
+
+@filtered_view("by", "a", "b")
+def compare_page(page: Page) -> HttpResponseBase:
+    asked = page.request.GET
+    offered = dict(_dimensions(page))
+    by = check_dimension("by", asked.get("by") or next(iter(offered), "model"))
+    offered.setdefault(by, LABELS.get(by, by))
+    options = [
+        (label, page.url({"by": name, "a": None, "b": None}), name == by)
+        for name, label in offered.items()
+    ]
+    query = widened(page.query.without(by), [by])
+    values = _values(query.select(page.columns), query, by)
+    b = asked.get("b") or next((value for value in values if value != asked.get("a")), "")
+    a = asked.get("a") or next((value for value in values if value != b), "")
+    shown: dict[str, object] = {
+        "by": Switch("by", "Compare by", by, options),
+        "a": a,
+        "b": b,
+        "values": list(dict.fromkeys(filter(None, [*values, a, b]))),
+        "kept": [(name, value) for name, given in page.filters.lists() for value in given],
+    }
+    if a and b and a != b:
+        result = compare(page.columns, query, by, a, b)
+        size = "total" if by in ("mode", "arm") else "context"
+        curves = [pass_rate(page.columns, query.where({by: key}), [size]) for key in (a, b)]
+        shown |= {
+            "result": result,
+            "sides": [(side, behind(query, {by: side.value})) for side in (result.a, result.b)],
+            "changes": [
+                (title, [(task, behind(query, {by: b, "task_id": task.task_id})) for task in tasks])
+                for title, tasks in (("fell", result.fell_most), ("rose", result.rose_most))
+            ],
+            "swapped": page.url({"by": by, "a": b, "b": a}),
+            "sizes": sides_chart(result, curves, query, page.palette),
+        }
+    return page.render("dashboard/compare.html", shown)
+
+
+def _dimensions(page: Page) -> Iterator[tuple[str, str]]:
+    """Those with two values or more under the page's other filters."""
+    chosen = page.query.select(page.columns)
+    tags = {TAG_PREFIX + name: name for name in chosen.tag_names()[:MOST_TAGS]}
+    for name, label in (LABELS | tags).items():
+        wider = (
+            page.query.without(name).select(page.columns) if name in page.query.filters else chosen
+        )
+        if np.count_nonzero(page.query.labels(wider, name).counts()) > 1:
+            yield name, shortened(label, 24)
+
+
+def _values(chosen: Columns, query: Query, by: str) -> list[str]:
+    """The newest first, so that the page opens on the latest change."""
+    labels = query.labels(chosen, by)
+    codes = np.flatnonzero(labels.counts())
+    if not is_ordered(by):
+        # The spare last entry takes the attempts without a key.
+        first = np.full(labels.size + 1, np.iinfo(np.int64).max)
+        np.minimum.at(first, labels.codes, chosen.time)
+        codes = codes[np.argsort(first[codes], kind="stable")]
+    return [str(labels.key_of(code)) for code in codes[::-1][:MOST_VALUES].tolist()]
+
+
+urlpatterns = [path("compare/", compare_page, name="compare")]

@@ -1,3 +1,50 @@
-from django.urls import URLPattern
+"""The Content page: what to evict first, and what fills the window."""
 
-urlpatterns: list[URLPattern] = []
+from django.http.response import HttpResponseBase
+from django.urls import path
+
+from ingest.record import UNKNOWN_CONTENT
+from rotwatch.analysis.content import content_bars, fillings, share_levels
+from rotwatch.analysis.content_effects import content_effects
+from rotwatch.charts.chart import behind
+from rotwatch.charts.content import bars_chart, fillings_chart, levels_chart
+from rotwatch.charts.theme import bucket_label
+from rotwatch.dashboard.page import Page, Switch, filtered_view
+
+
+@filtered_view("bucket")
+def content(page: Page) -> HttpResponseBase:
+    columns, query = page.columns, page.query
+    # A change of filters may leave the chosen bucket empty: the default then takes its place.
+    names = {str(name): name for name in query.buckets.names}
+    bars = content_bars(columns, query, names.get(page.request.GET.get("bucket", "")))
+    options = [
+        (bucket_label(query, bucket), page.url({"bucket": bucket}), bucket == bars.bucket)
+        for bucket in bars.buckets
+    ]
+    effects = content_effects(columns, query)
+    types = [
+        {
+            "row": row,
+            "effect": row.effect or row.across_tasks,
+            "colour": page.palette.colour("content_type", row.content_type),
+            "link": behind(query, {"content_type": row.content_type}),
+        }
+        for row in effects.types
+    ]
+    shown = {
+        "effects": effects,
+        "types": types,
+        "described": effects.shares or effects.reference_type not in (None, UNKNOWN_CONTENT),
+        "compare_url": page.link("compare"),
+        "shares": [(row, page.palette.colour("content_type", row.kind)) for row in effects.shares],
+        "bucket": Switch("bucket", "Bucket", str(bars.bucket), options),
+        "bars": bars_chart(bars, query, page.palette),
+        "bar_caveats": bars.caveats,
+        "levels": levels_chart(share_levels(columns, bars.within(query)), bars, query),
+        "fillings": fillings_chart(fillings(columns, query), query),
+    }
+    return page.render("dashboard/content.html", shown)
+
+
+urlpatterns = [path("content/", content, name="content")]
