@@ -64,7 +64,8 @@ def failing_test(given: str | None, last_log: str | None, sorter: Sorter) -> str
 
 
 def file_texts(paths: Iterable[str], root: Path | None, tokens: int) -> dict[str, str | None]:
-    return {path: root and _read(root, path, tokens * CHARACTERS_PER_TOKEN) for path in paths}
+    limit = tokens * CHARACTERS_PER_TOKEN
+    return {path: _read(root, path, limit) if root else None for path in paths}
 
 
 def what_was_tried(summary: str | Callable[[str], str] | None, sorter: Sorter) -> str:

@@ -13,6 +13,7 @@ class Standing(Enum):
 
 
 _BULLET = re.compile(r"\s*(?:[-*+•#]+|\d+[.)])\s")
+_PATH_FIRST = re.compile(r"\W*(?:\d+[.)] \W*)?[\w-]+[./][\w./-]*\w[`*]*(:| [-—–|(]|$)?")
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?;])\s+|(?<=[。；])")  # noqa: RUF001
 _FILE, _OTHER = "\x00", "\x01"
 _CAUSE = re.compile(
@@ -42,36 +43,36 @@ _EMPTY = re.compile(
 
 def standings(summary: str, paths: Sequence[str], known: Sequence[str]) -> dict[str, Standing]:
     """Each of `paths` may go by its full name, or by an ending that no other in `known` shares."""
-    shared = Counter(ending for path in set(known) for ending in _endings(path))
+    shared = Counter(ending for path in set(known) for ending in endings(path))
     sentences = _sentences(summary.replace("\\", "/"))
     standing = {}
     for path in paths:
         # Without an extension, a file's last name alone is too often an ordinary word.
-        short = [name for name in _endings(path) if shared[name] == 1 and re.search("[./]", name)]
+        short = [name for name in endings(path) if shared[name] == 1 and re.search("[./]", name)]
         standing[path] = _standing(sentences, [path, *short])
     return standing
 
 
-def _endings(path: str) -> list[str]:
+def endings(path: str) -> list[str]:
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _sentences(summary: str) -> list[str]:
-    """Wrapped lines are joined, and so is a line that ends in a colon to the detail under it."""
-    blocks: list[str] = []
+    """Wrapped lines are joined, and so is an entry to the detail that is indented under it."""
+    blocks = [""]
     indent = 0
     for line in summary.splitlines():
-        depth = len(line) - len(line.lstrip())
-        starts_entry = _BULLET.match(line) or re.match(r"\W*[^\s:]+[./][^\s:]+(?::| [-—–] )", line)
-        if blocks and blocks[-1] and line.strip() and (depth > indent or not starts_entry):
-            joint = " " if not starts_entry else ": " if blocks[-1][-1] != ":" else " "
-            if not (starts_entry and re.search(r"\w\.\w|/", line) and blocks[-1][-1] == ":"):
-                blocks[-1] += joint + line.strip()
-                continue
-        blocks.append(line.strip())
-        indent = depth
-    return [sentence for block in blocks for sentence in _SENTENCE_END.split(block)]
+        text, depth = line.strip(), len(line) - len(line.lstrip())
+        is_bullet, is_entry = _BULLET.match(line), _PATH_FIRST.match(line)
+        mid_sentence = " " in blocks[-1].lstrip("-*+• ") and not blocks[-1].endswith(":")
+        is_wrapped = not is_bullet and (not is_entry or (mid_sentence and is_entry[1] is None))
+        if text and blocks[-1] and (is_wrapped or (depth > indent and not is_entry)):
+            blocks[-1] += f"{': ' if is_bullet else ' '}{text}"
+        else:
+            blocks.append(text)
+            indent = depth
+    return [sentence for block in blocks if block for sentence in _SENTENCE_END.split(block)]
 
 
 def _standing(sentences: list[str], names: list[str]) -> Standing:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -66,8 +67,10 @@ class Run:
         self._dropped = Calls()
         self._cost: float | None = None
         self._last_id: str | None = None
+        self._last_record: dict[str, Any] = {}
         self._last_verdict: bool | None = None
-        self._reserved_id: str | None = None
+        self._worked_since_record = False
+        self._reserved: dict[str, Any] = {}
         self._owes_outcome = True
         self._budget()  # asked for now, so that it is here before the thread is long
 
@@ -87,8 +90,10 @@ class Run:
     @property
     def over_budget(self) -> bool:
         """Whether the thread has crossed its budget, whether or not it is to restart."""
-        budget = self._budget()
-        return budget is not None and self._guard.is_over(self._calls, budget)
+        with shielded("check the budget"):
+            budget = self._budget()
+            return budget is not None and self._guard.is_over(self._calls, budget)
+        return False
 
     def observe(
         self,
@@ -101,6 +106,7 @@ class Run:
     ) -> None:
         """Report a model call: its response, and the messages that it was sent."""
         with shielded("measure the window"):
+            self._worked_since_record = True
             self._calls.add(response, messages, system, tools)
             if cost_usd is not None:
                 self._cost = (self._cost or 0) + float(cost_usd)
@@ -115,7 +121,9 @@ class Run:
             restart = self._guard.should_restart(self._calls, budget)
             if self.arm and not was_assigned:
                 # Sent now, so that a run which is killed later is still counted in its arm.
-                self._reserved_id = self._send(None, {})
+                # Its next patch takes this record's place, and keeps the time of assignment.
+                self._reserved = {"id": new_id(), "occurred_at": datetime.now(UTC)}
+                self._send(None, {})
                 self._owes_outcome = True
             return restart
         return False
@@ -184,14 +192,15 @@ class Run:
         """Record the patch that is going to be judged, and return the attempt's id."""
         self._last_id = self._send(patch, {**fields, "passed": passed})
         self._last_verdict = passed
-        self._reserved_id = self._cost = None
+        self._reserved, self._cost = {}, None
+        self._worked_since_record = False
         self._patches += 1
         self._owes_outcome = False
         return self._last_id
 
     def verdict(self, passed: bool | None, *, error: str | BaseException | None = None) -> None:
-        """Judge the patch that was recorded last, or record one if none awaits a verdict."""
-        if self._last_id is None or self._last_verdict is not None:
+        """Judge the last patch. One that has not been recorded yet is recorded now."""
+        if self._last_id is None or (self._last_verdict is not None and self._worked_since_record):
             self.record(passed=passed, error=error)
         else:
             self._last_verdict = passed
@@ -199,11 +208,15 @@ class Run:
 
     def finish(self, error: str | BaseException | None = None) -> None:
         """End the run. With no patch it has failed; with `error`, the harness broke."""
-        if not self._owes_outcome or not (self._calls or self._dropped or error):
-            return
         with shielded("finish the run"):
-            gave_out = not error or _OUT_OF_WINDOW.search(f"{type(error).__name__} {error}")
-            self.record("", passed=False if gave_out else None, error=error)
+            if self._owes_outcome and (self._calls or self._dropped or error):
+                gave_out = not error or _OUT_OF_WINDOW.search(f"{type(error).__name__} {error}")
+                self.record("", passed=False if gave_out else None, error=error)
+            elif self._cost and self._last_record:
+                # Calls after the last patch have no record of their own, but the run paid for them.
+                cost, self._cost = self._cost + (self._last_record["cost_usd"] or 0), None
+                self._last_record |= {"cost_usd": cost, "passed": self._last_verdict}
+                self._client.record(**self._last_record)
 
     def __enter__(self) -> Self:
         return self
@@ -232,7 +245,7 @@ class Run:
         return path_list([*self._viewed, *thread.files_viewed(thread.thread.messages)], self._root)
 
     def _send(self, patch: str | None, fields: dict[str, Any]) -> str:
-        attempt = self._reserved_id or fields.get("id") or new_id()
+        attempt = self._reserved.get("id") or fields.get("id") or new_id()
         found: dict[str, Any] = {}
         with shielded("measure the window"):
             found = measured(self._calls or self._dropped, patch, fields.get("files_patched"))
@@ -250,8 +263,16 @@ class Run:
                 tags["trial"] = trial.trial
             tags |= {**(self._fields.get("tags") or {}), **(fields.get("tags") or {})}
             found |= {"patch_number": self._patches + 1, "arm": self.arm, "cost_usd": self._cost}
-            record = {**found, **self._fields, **fields, "id": attempt, "tags": tags}
+            record = {
+                **found,
+                **self._fields,
+                **fields,
+                **self._reserved,
+                "id": attempt,
+                "tags": tags,
+            }
             if self.restarts and record.get("mode") != "fresh":
                 record["mode"] = "restarted"
-            self._client.record(**record)
+            self._last_record = {"occurred_at": datetime.now(UTC), **record}
+            self._client.record(**self._last_record)
         return attempt

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from ingest.window.patches import is_absolute, patch_files, relative_path
-from rotwatch.harness.reasons import Standing, standings
+from rotwatch.harness.reasons import Standing, endings, standings
 
 Paths = Iterable[str | os.PathLike[str]]
 NAMED_IN_MESSAGE = 20
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,17 @@ def check_scope(
     A file outside them must match a pattern in `allow` (as in .gitignore), or be named in
     `summary` with a reason. `root` is the repository, against which absolute paths are read.
     """
-    files = patch_files(patch)
+    files = patch_files(_COLOUR.sub("", patch))
     if not files:
         if patch.strip():
             return ScopeResult(False, "Patch rejected: it is not a diff. Submit `git diff` output.")
         return ScopeResult(True, "The patch is empty.")
     given = path_list(retrieved, root)
     patterns = [allow] if isinstance(allow, str) else list(allow)
-    outside = [
-        path
-        for path in files
-        if not _is_given(path, given, root is None) and not _is_allowed(path, patterns)
-    ]
+    inside = set(given)
+    if root is None:  # an absolute path can then be matched only by how it ends
+        inside.update(ending for path in filter(is_absolute, given) for ending in endings(path))
+    outside = [path for path in files if path not in inside and not _is_allowed(path, patterns)]
     standing = standings(summary, outside, [*files, *given])
     justified = tuple(path for path in outside if standing[path] is Standing.JUSTIFIED)
     unjustified = tuple(path for path in outside if standing[path] is not Standing.JUSTIFIED)
@@ -69,12 +69,6 @@ def path_list(paths: Paths, root: str | os.PathLike[str] | None = None) -> list[
     base = "" if root is None else os.fspath(root)
     base = base if not base or is_absolute(base) else os.path.abspath(base)  # noqa: PTH100
     return list(dict.fromkeys(relative_path(os.fspath(path), base) for path in listed))
-
-
-def _is_given(path: str, given: list[str], by_ending: bool) -> bool:
-    if path in given:
-        return True
-    return by_ending and any(is_absolute(each) and each.endswith(f"/{path}") for each in given)
 
 
 def _is_allowed(path: str, patterns: list[str]) -> bool:

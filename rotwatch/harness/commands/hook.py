@@ -53,8 +53,11 @@ def main(argv: list[str]) -> int:
 
 def fetch(model: str) -> None:
     if server := Server.find():
-        with suppress(RequestError):
-            BudgetFile(server, server.folder(), model or None).fetch()
+        file = BudgetFile(server, server.folder(), model or None)
+        try:
+            file.fetch()
+        except RequestError:
+            write_whole(file.path.with_suffix(".failed"), b"")
 
 
 def _tokens(text: str) -> int:
@@ -121,8 +124,7 @@ def _budget(model: str | None) -> Budget | None:
         request.join(PATIENCE)
         if request.is_alive():
             _fetch_after_exit(model)
-            return file.read()
-    return file.read() or Budget()
+    return file.read() or (Budget() if file.path.with_suffix(".failed").exists() else None)
 
 
 def _fetch_after_exit(model: str | None) -> None:

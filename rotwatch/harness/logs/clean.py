@@ -1,5 +1,6 @@
 """A log as a terminal would show it, without what a CI service puts before each line."""
 
+import json
 import re
 from collections import Counter
 
@@ -33,15 +34,26 @@ _LABEL = re.compile(
 
 
 def clean_lines(log: str, width: int | None = MAX_LINE) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for line in _ESCAPES.sub("", log).split("\n"):
-        line = line.rstrip("\r").rpartition("\r")[2][:width]
+        line = line.rstrip("\r").rpartition("\r")[2]
         for _ in range(3):
             if not (prefix := _PREFIX.match(line)):
                 break
             line = line[prefix.end() :]
-        lines.append(line.rstrip())
+        if line.startswith('{"Time":') and '"Action":' in line:
+            lines += (each[:width] for each in _go_event_output(line))
+        else:
+            lines.append(line[:width].rstrip())
     return _without_label(lines)
+
+
+def _go_event_output(line: str) -> list[str]:
+    """What one event of `go test -json` printed."""
+    try:
+        return str(json.loads(line).get("Output", "")).splitlines()
+    except (ValueError, RecursionError):
+        return [line]
 
 
 def _without_label(lines: list[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """go test, cargo test and cargo nextest."""
 
-import json
 import re
 from collections.abc import Sequence
 
@@ -27,7 +26,6 @@ _CARGO_END = re.compile(
 
 
 def read_go(lines: Sequence[str]) -> Failure | None:
-    lines = _go_json_output(lines) or lines
     heads = find_all(_GO_FAIL, lines)
     panics = find_all(_GO_PANIC, lines)
     if not heads:
@@ -66,17 +64,6 @@ def _go_panic(lines: Sequence[str], start: int, name: str | None) -> Failure | N
         name = tests[0][1][1]
     own = [frame for frame in reversed(frames) if not frame.startswith("_testmain")]
     return Failure(start, name, [lines[start]], own_ends(own))
-
-
-def _go_json_output(lines: Sequence[str]) -> list[str]:
-    output = []
-    for line in lines:
-        if line.startswith('{"Time":'):
-            try:
-                output.append(str(json.loads(line).get("Output", "")))
-            except (ValueError, RecursionError):
-                continue
-    return "".join(output).splitlines()
 
 
 def read_cargo(lines: Sequence[str]) -> Failure | None:

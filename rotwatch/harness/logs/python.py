@@ -8,6 +8,8 @@ from rotwatch.harness.logs.failure import Failure, essentials, find_all, own_end
 _FRAME = re.compile(r'[ |]*File "(.+?)", line (\d+)')
 _TRACEBACK = re.compile(r"[ +]*(?:Exception Group )?Traceback \(most recent call last\):")
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct")
+_MARGIN = re.compile(r" +\|(?: |$)")
+_PAST_GROUP = re.compile(r"(?! +[|+])")
 _RULE = re.compile(r"(?:={20,}|-{20,}|_{20,})$|={3,} .* ={3,}$")
 _EXCEPTION = re.compile(r"[A-Za-z_][\w.<>]*(?::|$)")
 
@@ -19,7 +21,7 @@ _HEADING = re.compile(r"_+ (?!_ )(\S.*?) _+$")
 _LONG_HEADING = re.compile(r" (\S+\.py:test\w+)$")  # SymPy's runner, when the name fills the line
 _BLOCK_END = re.compile(r"_+ (?!_ )\S.* _+$|_{20,}$|-+ Captured .* -+$|=+ .* =+$| tests finished")
 _PASSING_SECTION = re.compile(r"=+ (?:PASSES|XFAILURES|XPASSES|warnings summary|.*coverage.*) =+$")
-_SHORT = re.compile(r"(?:FAILED|ERROR) (\S+?\.\w+(?:::.+?)?)(?: - (.*))?$")
+_SHORT = re.compile(r"(?:FAILED|ERROR|SUBFAILED[(\[].*?[)\]]) (\S+?\.\w+(?:::.+?)?)(?: - (.*))?$")
 _VERBOSE = re.compile(r"(\S+\.py::.+?) (?:FAILED|ERROR)\b|\[gw\d+\].* (?:FAILED|ERROR) (\S+::.+)")
 _PLACE = re.compile(r"(?:file )?(\S+?\.\w+)(?::|, line )(\d+)(?:: ?(.*))?$")
 _MARKED = re.compile(r"E(?: {2,}|$)")
@@ -62,7 +64,9 @@ def read_pytest(lines: Sequence[str]) -> Failure | None:
         if sections := find_all(_SECTION, lines):  # --tb=line
             places = find_all(_PLACE, lines[sections[0][0] : start])
             if places and (place := places[0][1])[3]:
-                error, locations = [place[3]], [f"{place[1]}:{place[2]}"]
+                report = lines[sections[0][0] + 1 :][: places[0][0] - 1]
+                error = _explanation(report)[0] or [place[3]]
+                locations = [f"{place[1]}:{place[2]}"]
         elif len(listed) == 1:
             found, locations = _explanation(until(_BLOCK_END, lines))
             error = found or error
@@ -132,6 +136,8 @@ def _explanation(block: Sequence[str]) -> tuple[list[str], list[str]]:
 def _last_traceback(block: Sequence[str]) -> tuple[list[str], list[str]]:
     starts = find_all(_TRACEBACK, block)
     start = starts[-1][0] if starts else 0
+    if starts and "Exception Group" in block[start]:
+        return _exception_group(block[start + 1 :])
     frames: list[str] = []
     for index in range(start, len(block)):
         line = block[index]
@@ -139,9 +145,16 @@ def _last_traceback(block: Sequence[str]) -> tuple[list[str], list[str]]:
             following = block[index + 1] if index + 1 < len(block) else ""
             has_source = following.startswith("    ") and not _FRAME.match(following)
             frames.append(_frame(frame[1], frame[2], following.strip() if has_source else ""))
-        elif frames and _EXCEPTION.match(line.removeprefix("    | ")):
+        elif frames and _EXCEPTION.match(line):
             return essentials(until(_RULE, block, index)), own_ends(frames)
     return [], own_ends(frames)
+
+
+def _exception_group(block: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The group's own error and place, then the error of each exception in it."""
+    lines = [_MARGIN.sub("", line) for line in until(_PAST_GROUP, block) if _MARGIN.match(line)]
+    errors = [line for line in lines if _EXCEPTION.match(line)]
+    return errors, _last_traceback(lines)[1]
 
 
 def _frame(path: str, number: str, statement: str) -> str:

@@ -67,7 +67,7 @@ def clip(text: str, width: int) -> str:
 
 
 def _describe(failure: Failure, lines: Sequence[str], limit: int) -> list[str]:
-    head = [f"FAILED {failure.test}"] if failure.test else []
+    head = [f"FAILED {failure.test.removeprefix('ERROR ')}"] if failure.test else []
     tail = [f"at {location}" for location in failure.locations[:2]]
     if others := list(dict.fromkeys(failure.others)):
         named = "; ".join(clip(other.rpartition(".py::")[2], 80) for other in others[:OTHERS_NAMED])
