@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # ARGS goes to the server or to pytest: make run ARGS="--port 8080"
 ARGS ?=
+PIN = --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS)
 
-.PHONY: run test lint install install-dev
+.PHONY: run test lint install install-dev pins
 
 run: install
 	@$(BIN)/rotwatch serve --demo $(ARGS)
@@ -35,3 +36,8 @@ $(VENV)/.installed-dev: requirements-dev.txt $(VENV)/.installed
 	@echo "Installing the test tools..."
 	@$(BIN)/pip install --quiet --requirement requirements-dev.txt
 	@touch $@
+
+# Needs uv. Keeps the pinned versions where it can; ARGS=--upgrade takes the newest.
+pins:
+	uv pip compile pyproject.toml $(PIN) --extra dev --output-file requirements-dev.txt
+	uv pip compile pyproject.toml $(PIN) --constraint requirements-dev.txt --output-file requirements.txt

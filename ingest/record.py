@@ -135,7 +135,9 @@ class Problem(msgspec.Struct, frozen=True):
 
 
 def dominant_content(composition: dict[Kind, int] | None) -> str:
-    if not composition:
-        return UNKNOWN_CONTENT
-    largest = max(CONTENT_KINDS, key=lambda kind: composition.get(kind, 0))
-    return largest if composition.get(largest) else UNKNOWN_CONTENT
+    largest, most = UNKNOWN_CONTENT, 0
+    if composition:
+        for kind in CONTENT_KINDS:
+            if composition.get(kind, 0) > most:
+                largest, most = kind, composition[kind]
+    return largest

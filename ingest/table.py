@@ -18,7 +18,8 @@ Row = list[Any]
 VERSION_COLUMNS = (*ROW_COLUMNS, "verdict_locked", "import_id")
 _WRITTEN = (*VERSION_COLUMNS, "revision", "project_id")
 _TABLE = StoredAttempt._meta.db_table
-_LEAST_ROWS_TO_COPY = 20
+_LEAST_BULK_ROWS = 20
+_BLOCK_ROWS = 100
 _FETCH_ROWS = 10_000
 
 # SQLite's writers poll for its lock with long sleeps; a process's own threads queue here instead.
@@ -80,8 +81,10 @@ def rows_since(project: Project, revision: int, columns: Sequence[str]) -> Itera
 def insert(project: Project, revision: int, versions: Collection[Row]) -> None:
     rows = [(*version, revision, project.pk) for version in versions]
     target = f"{_TABLE} ({_listed(_WRITTEN)})"
-    if _on_sqlite() or len(rows) < _LEAST_ROWS_TO_COPY:
+    if len(rows) < _LEAST_BULK_ROWS:
         _write_each(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(_WRITTEN))})", rows)
+    elif _on_sqlite():
+        _insert_in_blocks(target, rows)
     else:
         _copy(target, rows)
 
@@ -98,6 +101,21 @@ def _write_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
     if rows:
         with connection.cursor() as cursor:
             cursor.executemany(sql, rows)
+
+
+def _insert_in_blocks(target: str, rows: Sequence[Sequence[Any]]) -> None:
+    """SQLite's driver gives up the GIL for each statement, and must then queue to get it back."""
+    slots = f"({','.join('?' * len(_WRITTEN))})"
+    whole = len(rows) - len(rows) % _BLOCK_ROWS
+    blocks = (
+        list(chain.from_iterable(rows[start : start + _BLOCK_ROWS]))
+        for start in range(0, whole, _BLOCK_ROWS)
+    )
+    # The transaction is rolled back as a whole on an error, so statements need no undo log.
+    statement = f"INSERT OR FAIL INTO {target} VALUES "
+    with connection.wrap_database_errors:
+        connection.connection.executemany(statement + ",".join([slots] * _BLOCK_ROWS), blocks)
+        connection.connection.executemany(statement + slots, rows[whole:])
 
 
 def _copy(target: str, rows: Sequence[Sequence[Any]]) -> None:

@@ -4,13 +4,14 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, tzinfo
 from difflib import get_close_matches
+from operator import attrgetter
 from typing import Any, get_type_hints
 
 import msgspec
 
 from ingest.limits import Limits, current_limits
 from ingest.record import ARMS, FIELDS, KINDS, MODES, Attempt, Problem, dominant_content
-from ingest.times import parse_time, to_microseconds
+from ingest.times import parse_time
 from ingest.window.usage import prompt_count, window_tokens
 
 _TYPES = get_type_hints(Attempt, include_extras=True)
@@ -25,6 +26,7 @@ _TEXTS = (
 )
 _TOKEN_COUNTS = ("context_tokens", "total_tokens", "peak_tokens", "window_limit")
 _PATH_LISTS = ("files_patched", "files_retrieved")
+_texts_of, _counts_of = attrgetter(*_TEXTS), attrgetter(*_TOKEN_COUNTS)
 _EXPECTED = {
     **dict.fromkeys(_TEXTS, "text"),
     **dict.fromkeys(_TOKEN_COUNTS, "a whole number of tokens, 0 or more"),
@@ -67,8 +69,11 @@ def validate(
         attempt = msgspec.convert(values, Attempt)
     except (msgspec.ValidationError, UnicodeError):
         attempt = _convert_each_field(values, problems)
-    problems += _check_texts(attempt, limits)
-    problems += _check_sizes(attempt, limits)
+    if not _plainly_within_limits(attempt, limits):
+        problems += _check_texts(attempt, limits)
+        problems += _check_counts(attempt, limits)
+    if attempt.usage:
+        problems += _check_usage(attempt.usage, limits)
     if problems:
         return problems
     if attempt.total_tokens is None:
@@ -99,14 +104,14 @@ def unknown_field_warnings(names: Iterable[str]) -> Iterator[str]:
 
 def _checked_time(value: object, limits: Limits, zone: tzinfo) -> datetime:
     moment = parse_time(value)
-    seconds = to_microseconds(moment, zone) / 1e6
+    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
     if seconds < 0:
         raise ValueError("Lies before 1970.")
     if seconds > time.time() + limits.max_seconds_ahead:
         raise ValueError(
             f"Lies in the future; the limit in seconds is {limits.cite('max_seconds_ahead')}."
         )
-    return moment if moment.tzinfo is None else moment.astimezone(UTC)
+    return moment if moment.tzinfo in (None, UTC) else moment.astimezone(UTC)
 
 
 def _convert_each_field(values: Mapping[str, Any], problems: list[Problem]) -> Attempt:
@@ -134,6 +139,27 @@ def _with_plain_numbers(name: str, value: object) -> object:
 
 def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _plainly_within_limits(attempt: Attempt, limits: Limits) -> bool:
+    """Passes the usual record in a few steps, by checking all its texts as one."""
+    texts = _texts_of(attempt)
+    tags, patched, retrieved = attempt.tags or {}, attempt.files_patched, attempt.files_retrieved
+    parts = [*filter(None, texts), *tags, *tags.values(), *(patched or ()), *(retrieved or ())]
+    joined = "".join(parts)
+    longest = min(limits.max_text_length, limits.max_url_length)
+    counts = [0, *filter(None, _counts_of(attempt)), *(attempt.composition or {}).values()]
+    return (
+        (len(joined) <= longest or max(map(len, parts)) <= longest)
+        and joined.isascii()
+        and "\0" not in joined
+        and "" not in texts
+        and "" not in tags
+        and not attempt.task_id.isspace()
+        and len(tags) <= limits.max_tags
+        and len(parts) <= limits.max_paths
+        and max(counts) <= limits.max_tokens
+    )
 
 
 def _check_texts(attempt: Attempt, limits: Limits) -> Iterator[Problem]:
@@ -173,23 +199,25 @@ def _first_text_problem(name: str, texts: list[str], limits: Limits) -> Iterator
                 return
 
 
-def _check_sizes(attempt: Attempt, limits: Limits) -> Iterator[Problem]:
+def _check_counts(attempt: Attempt, limits: Limits) -> Iterator[Problem]:
     counts = [(name, getattr(attempt, name)) for name in _TOKEN_COUNTS]
     if attempt.composition:
         counts.append(("composition", max(attempt.composition.values())))
     for name, tokens in counts:
         if tokens and tokens > limits.max_tokens:
             yield Problem(name, f"Is over the limit of {limits.cite('max_tokens')} tokens.")
-    if attempt.usage:
-        try:
-            size = len(msgspec.json.encode(attempt.usage))
-        except (TypeError, ValueError, RecursionError):
-            yield Problem("usage", "Is not plain JSON.")
-            return
-        if size > limits.max_usage_bytes:
-            yield Problem(
-                "usage", f"Has {size:,} bytes; the limit is {limits.cite('max_usage_bytes')}."
-            )
+
+
+def _check_usage(usage: dict[str, Any], limits: Limits) -> Iterator[Problem]:
+    try:
+        size = len(msgspec.json.encode(usage))
+    except (TypeError, ValueError, RecursionError):
+        yield Problem("usage", "Is not plain JSON.")
+        return
+    if size > limits.max_usage_bytes:
+        yield Problem(
+            "usage", f"Has {size:,} bytes; the limit is {limits.cite('max_usage_bytes')}."
+        )
 
 
 def _shown(value: object) -> str:

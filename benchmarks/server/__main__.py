@@ -27,6 +27,7 @@ from tests.support.services import Postgres
 MB = 1e6
 WARM_BATCHES = 100
 SINGLE_REQUESTS = 250
+READS = 20
 
 
 def show(what: str, figure: str, floor: str = "") -> None:
@@ -116,8 +117,11 @@ def measure_reads(server: Server, batches: Batches, attempts: int) -> None:
         for name, path in paths.items():
             with ingest_running(server, batches, pause):
                 # Each filter is new and keeps nearly every attempt, which is the slowest case.
-                waits = [client.timed(f"{path}min_tokens={rng.randrange(2000)}") for _ in range(20)]
-            figure = f"p50 {percentile(waits, 0.5) * 1000:.0f}, p95 {percentile(waits, 0.94) * 1000:.0f} ms"
+                waits = [
+                    client.timed(f"{path}min_tokens={rng.randrange(2000)}") for _ in range(READS)
+                ]
+            median, p95 = (percentile(waits, share) * 1000 for share in (0.5, 0.95))
+            figure = f"median {median:.0f} ms, p95 {p95:.0f} ms"
             show(f"{name}, during {load}", figure, floor)
 
 

@@ -1,6 +1,7 @@
 """A lean keep-alive client, since it shares the machine with the server."""
 
 import http.client
+import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -39,4 +40,4 @@ def in_parallel(clients: int, work: Callable[[], Result]) -> tuple[float, list[R
 
 
 def percentile(values: Sequence[float], share: float) -> float:
-    return sorted(values)[min(int(len(values) * share), len(values) - 1)]
+    return sorted(values)[math.ceil(len(values) * share) - 1]

@@ -29,7 +29,7 @@ def test_the_table_has_a_column_for_every_field_of_the_record():
     assert columns == {*VERSION_COLUMNS, "id", "project_id", "revision"}
 
 
-@pytest.mark.parametrize("batch_size", [1, 40])
+@pytest.mark.parametrize("batch_size", [1, 240])
 def test_a_full_record_comes_back_as_sent(project, batch_size):
     full = {
         "task_id": "tab\t'quote\" \\N %s é😀\n",

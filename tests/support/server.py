@@ -52,14 +52,14 @@ class Server:
 
     def start(self, *arguments, **options):
         self.process = self.spawn("rotwatch", "serve", "--port", self.port, *arguments, **options)
-        return self._when_healthy()
+        return self.when_healthy()
 
     def start_gunicorn(self, *arguments):
         address = f"127.0.0.1:{self.port}"
         self.process = self.spawn(
             "gunicorn", "-c", "python:rotwatch.gunicorn", "--bind", address, *arguments
         )
-        return self._when_healthy()
+        return self.when_healthy()
 
     def kill(self, process=None):
         """`kill -9` for the web server, or for a process from `spawn`, and its children."""
@@ -94,7 +94,7 @@ class Server:
     def post(self, route, body, **parameters):
         return _answer(self.api("POST", route, json=body, params=parameters))
 
-    def _when_healthy(self):
+    def when_healthy(self):
         def healthy():
             assert self.process.poll() is None, self.log
             with suppress(requests.ConnectionError):

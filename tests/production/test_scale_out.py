@@ -1,0 +1,112 @@
+"""The Compose file's commands and the proxy's configuration, run as plain processes."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from contextlib import ExitStack, closing
+from string import Template
+
+import pytest
+import requests
+import yaml
+
+from tests.support.api import record
+from tests.support.server import ROOT, Server
+from tests.support.services import free_port, listening, wait_for
+
+SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
+NGINX = """daemon off; pid {0}/pid; error_log {0}/errors; master_process off;
+events {{}}
+http {{
+    client_body_temp_path {0}/body; proxy_temp_path {0}/proxy; fastcgi_temp_path {0}/unused;
+    uwsgi_temp_path {0}/unused; scgi_temp_path {0}/unused; access_log off;
+    include {0}/site.conf;
+}}"""
+
+
+def start_proxy(stack, folder, port, nodes):
+    subprocess.run(
+        [
+            *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"),
+            *("-addext", "subjectAltName=IP:127.0.0.1"),
+            *("-keyout", folder / "key.pem", "-out", folder / "certificate.pem"),
+        ],
+        check=True,
+        capture_output=True,
+    )
+    site = (ROOT / "deploy/nginx.conf").read_text().replace("/etc/nginx/tls", str(folder))
+    site = site.replace("server web:8000;", "".join(f"server 127.0.0.1:{n.port};" for n in nodes))
+    (folder / "site.conf").write_text(site.replace("listen 443", f"listen 127.0.0.1:{port}"))
+    (folder / "nginx.conf").write_text(NGINX.format(folder))
+    proxy = stack.enter_context(subprocess.Popen(["nginx", "-c", folder / "nginx.conf"]))
+    stack.callback(proxy.terminate)
+    wait_for(lambda: listening(port), "nginx")
+
+
+def command(service, node):
+    return shlex.split(
+        SERVICES[service]["command"].replace("0.0.0.0:8000", f"127.0.0.1:{node.port}")
+    )
+
+
+def submit(browser, url, fields, **options):
+    page = browser.get(url)
+    token = re.search(r'name="csrfmiddlewaretoken" value="([^"]+)"', page.text)[1]
+    fields = {"csrfmiddlewaretoken": token, **fields}
+    reply = browser.post(url, fields, headers={"Referer": url}, **options)
+    assert reply.ok, reply.text
+    return reply
+
+
+def test_two_nodes_a_worker_and_beat_behind_a_tls_proxy(tmp_path, postgres, redis):
+    if not (shutil.which("nginx") and shutil.which("openssl")):
+        pytest.skip("nginx or openssl is not installed")
+    port = free_port()
+    address = f"https://127.0.0.1:{port}"
+    dot_env = {
+        "ROTWATCH_SECRET_KEY": "correct horse battery staple " * 2,
+        "ROTWATCH_BASE_URL": address,
+    }
+    settings = {
+        name: Template(text.replace(":?", "")).safe_substitute(dot_env)
+        for name, text in SERVICES["web"]["environment"].items()
+    } | {"DATABASE_URL": postgres.new_database(), "CELERY_BROKER_URL": redis.url}
+    with ExitStack() as stack:
+        *nodes, jobs = (
+            stack.enter_context(closing(Server(tmp_path / name, WEB_CONCURRENCY="1", **settings)))
+            for name in ("one", "two", "jobs")
+        )
+        jobs.run(*command("migrate", jobs)[1:])
+        for service in ("worker", "beat"):
+            jobs.spawn(*command(service, jobs))
+        for node in nodes:
+            node.process = node.spawn(*command("web", node))
+        jobs.run("manage", "check", "--deploy", "--fail-level", "WARNING")
+        key = jobs.run("key", "create", "default").stdout.strip()
+        link = jobs.run("sign-in-link").stdout.strip()
+        for node in nodes:
+            node.when_healthy()
+        start_proxy(stack, tmp_path, port, nodes)
+
+        browser = stack.enter_context(requests.Session())
+        browser.trust_env, browser.verify = False, str(tmp_path / "certificate.pem")
+        browser.headers["Authorization"] = f"Bearer {key}"
+
+        def attempts():
+            return browser.get(f"{address}/api/v1/pass-rate").json()["rows"][0]["attempts"]
+
+        for sent in range(1, 5):
+            assert browser.post(f"{address}/api/v1/attempts", json=record()).ok
+            assert [attempts(), attempts()] == [sent, sent]
+        assert all('"route": "/api/v1/pass-rate"' in node.log for node in nodes)
+        following = browser.get(f"{address}/api/v1/attempts?limit=1").json()["next"]
+        assert following.startswith(address)
+        assert browser.get(f"{address}/metrics").status_code == 404
+        assert browser.get(link).url == f"{address}/p/default/"
+        assert all(cookie.secure for cookie in browser.cookies)
+
+        # UPLOAD
+
+        assert nodes[0].stop() == 0
+        assert attempts() == attempts() > 0
