@@ -12,7 +12,7 @@ from rotwatch.analysis.detection.history import History
 
 Sensitivity = Literal["low", "normal", "high"]
 # The deviate at which a daily test opens an alert. `benchmarks/alerts` shows what `normal` costs.
-DEVIATES: dict[Sensitivity, float] = {"low": 3.6, "normal": 3.1, "high": 2.6}
+DEVIATES: dict[Sensitivity, float] = {"low": 3.5, "normal": 2.95, "high": 2.5}
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -24,8 +24,8 @@ class NoiseOptions(Options, frozen=True, kw_only=True):
         Sensitivity,
         Meta(
             title="Sensitivity",
-            description="High catches smaller drops, with about five times the false alerts;"
-            " low has about a sixth of them.",
+            description="High catches smaller drops and raises several times as many false"
+            " alerts. Low does the opposite.",
         ),
     ] = "normal"
 

@@ -15,6 +15,8 @@ WINDOWS = (7, 14)
 # Used instead where two weeks hold fewer attempts than THIN_FORTNIGHT.
 THIN_WINDOWS = (14, 28)
 THIN_FORTNIGHT = 100
+# Most of the false alerts allowed go to the short window, since it is the one that warns early.
+LONG_WINDOW_MARGIN = 0.2
 LONGEST_WINDOW = THIN_WINDOWS[-1]
 # A baseline with fewer attempts reaches further back.
 THIN_BASELINE = 300
@@ -25,8 +27,11 @@ RECOVERY_WINDOWS = (7, 14, 28, 56)
 RECOVERY_DEVIATE = 3.3
 
 
-def windows(history: History, day: int) -> tuple[int, ...]:
-    return THIN_WINDOWS if history.count(((day - 13, day + 1),)) < THIN_FORTNIGHT else WINDOWS
+def windows(history: History, day: int, options: DropOptions) -> list[tuple[int, float]]:
+    """The lengths of the recent windows to test, each with the deviate that it must reach."""
+    thin = history.count(((day - 13, day + 1),)) < THIN_FORTNIGHT
+    short, long = THIN_WINDOWS if thin else WINDOWS
+    return [(short, options.deviate), (long, options.deviate + LONG_WINDOW_MARGIN)]
 
 
 def baseline_before(history: History, end: int, earlier: Sequence[Episode] = ()) -> Period:
@@ -82,8 +87,8 @@ class FallDetector(Detector[DropOptions]):
     hold_size: ClassVar[bool]
 
     @abstractmethod
-    def suspect(self, comparison: Comparison) -> Slice | None:
-        """A slice in which the comparison shows this kind of fall beyond noise."""
+    def suspect(self, comparison: Comparison, bar: float) -> Slice | None:
+        """A slice in which the comparison shows this kind of fall, by `bar` deviates."""
 
     @abstractmethod
     def places(self, comparison: Comparison) -> list[Slice]:
@@ -95,14 +100,14 @@ class FallDetector(Detector[DropOptions]):
     def detect(self, day: int, earlier: Sequence[Episode]) -> Finding | None:
         history = self.history
         over = [each.closed for each in earlier if each.closed is not None and not each.accepted]
-        firsts = {max([day - days, *over]) + 1 for days in windows(history, day)}
-        for first in sorted(firsts, reverse=True):
+        for days, bar in windows(history, day, self.options):
+            first = max([day - days, *over]) + 1
             recent = ((first, day + 1),)
             if not history.count(recent):
                 continue
             basis, baseline = history.basis(day), baseline_before(history, first, earlier)
             comparison = Comparison.of_periods(history, basis, baseline, recent)
-            if (part := self.suspect(comparison)) is not None:
+            if (part := self.suspect(comparison, bar)) is not None:
                 rough = self._finding(comparison, part, first, day, baseline)
                 return rough and (self._locate(rough, basis, day, day, earlier) or rough)
         return None

@@ -18,9 +18,9 @@ class ContextGrowth(FallDetector):
     about = "pass@1 fell because windows grew, on the same tasks and models."
     hold_size = False
 
-    def suspect(self, comparison: Comparison) -> Slice | None:
+    def suspect(self, comparison: Comparison, bar: float) -> Slice | None:
         parts: list[Slice] = [{}, *comparison.named_slices("model")]
-        return next((part for part in parts if self._falls(comparison, part)), None)
+        return next((part for part in parts if self._falls(comparison, part, bar)), None)
 
     def places(self, comparison: Comparison) -> list[Slice]:
         return [part for part in comparison.named_slices("model") if _grew(comparison, part)]
@@ -29,12 +29,12 @@ class ContextGrowth(FallDetector):
         growth = comparison.growth(finding.slice)
         return replace(finding, growth=2**growth.change if growth else None)
 
-    def _falls(self, comparison: Comparison, part: Slice) -> bool:
+    def _falls(self, comparison: Comparison, part: Slice, bar: float) -> bool:
         quick = comparison.shift(part, hold_size=False)
-        if not quick or quick.fall() < self.options.deviate or not _grew(comparison, part):
+        if not quick or quick.fall() < bar or not _grew(comparison, part):
             return False
         total = comparison.measure(part, hold_size=False)
-        if not total or total.fall() < self.options.deviate:
+        if not total or total.fall() < bar:
             return False
         if not _grew(comparison, part, total.error / quick.error):
             return False

@@ -15,7 +15,7 @@ TRIAL_SHARE = 0.1
 # A model is replaced when it keeps less than this much of its former share of attempts.
 KEPT_SHARE = 0.35
 # Only the weeks after a switch are tested, so the bar can be lower than for a daily test.
-FEWER_TESTS = 0.3
+FEWER_TESTS = 0.2
 
 
 class ModelChange(Detector[DropOptions]):

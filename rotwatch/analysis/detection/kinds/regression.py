@@ -6,7 +6,7 @@ from rotwatch.analysis.detection.episodes import Finding, Slice
 from rotwatch.analysis.detection.falls import FallDetector
 
 # All slices together get this share of the false alerts that the whole project's test gets.
-SLICES_SHARE = 0.6
+SLICES_SHARE = 0.3
 # A slice is fitted only if its rough deviate comes this close to the bar.
 SCREEN_MARGIN = 1.5
 # The part of an adjustment for size that is not trusted, since tasks differ in how they rot.
@@ -28,11 +28,11 @@ class Regression(FallDetector):
     )
     hold_size = True
 
-    def suspect(self, comparison: Comparison) -> Slice | None:
-        if self._falls(comparison, {}, self.options.deviate):
+    def suspect(self, comparison: Comparison, bar: float) -> Slice | None:
+        if self._falls(comparison, {}, bar):
             return {}
         parts = self._slices(comparison, every_range=False)
-        chance = _NORMAL.cdf(-self.options.deviate) * SLICES_SHARE / max(len(parts), 1)
+        chance = _NORMAL.cdf(-bar) * SLICES_SHARE / max(len(parts), 1)
         bar = -_NORMAL.inv_cdf(chance)
         for part, rough in zip(parts, comparison.screen(parts), strict=True):
             if rough > bar - SCREEN_MARGIN and self._falls(comparison, part, bar):

@@ -12,7 +12,7 @@ from rotwatch.analysis.detection.episodes import Episode, Figures, Finding
 from rotwatch.stats.rates import Z_95, clustered_rates
 
 # Being below a floor is a standing state, tested on one window, so the bar can be lower.
-FEWER_TESTS = 0.3
+FEWER_TESTS = 0.2
 MIN_RECOVERY_ATTEMPTS = 10
 
 

@@ -1,0 +1,218 @@
+import uuid
+from datetime import date
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from ingest.models import Project
+from rotwatch.alerts.channels.base import Transport
+from rotwatch.alerts.channels.registry import TRANSPORTS
+from rotwatch.analysis.calendar import day_date
+from rotwatch.analysis.detection.base import Detector
+from rotwatch.analysis.detection.episodes import Episode, Finding
+from rotwatch.analysis.detection.registry import KINDS
+from rotwatch.analysis.detection.scope import Filters, narrowed, query_of
+from rotwatch.analysis.detection.watch import Watch
+
+NAME_LENGTH = 100
+State = Literal["open", "acknowledged", "muted", "resolved"]
+
+
+class Rule(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="alert_rules")
+    kind = models.CharField(max_length=32)
+    name = models.CharField(max_length=NAME_LENGTH)
+    enabled = models.BooleanField(default=True)
+    options = models.JSONField(default=dict)
+    filters = models.JSONField(default=dict)
+    # Alerts that open before this time begin muted.
+    muted_until = models.DateTimeField(null=True)
+
+    # The last day looked at, and how many verdicts the weeks up to it held then.
+    checked_day = models.IntegerField(null=True)
+    checked_verdicts = models.BigIntegerField(default=0)
+    # Raised by every check, edit and acceptance, so that a check that raced one is thrown away.
+    version = models.BigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["pk"]
+
+    @property
+    def detector(self) -> type[Detector[Any]]:
+        return KINDS[self.kind]
+
+    @property
+    def label(self) -> str:
+        return self.detector.label
+
+    @property
+    def about(self) -> str:
+        return self.detector.about
+
+    @property
+    def options_text(self) -> str:
+        shape = self.detector.options_type
+        about = msgspec.json.schema(shape)["$defs"][shape.__name__]["properties"]
+        values = msgspec.structs.asdict(self.watch.options).items()
+        return " · ".join(f"{about[name]['title']}: {value}" for name, value in values)
+
+    @property
+    def watch(self) -> Watch:
+        options = msgspec.convert(self.options, self.detector.options_type)
+        return Watch(self.kind, options, query_of(self.filters))
+
+
+class Resolution(models.TextChoices):
+    RECOVERED = "recovered", "Recovered"
+    ACCEPTED = "accepted", "Accepted as the new level"
+    WITHDRAWN = "withdrawn", "Its rule was changed, switched off or deleted"
+
+
+class Alert(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
+    rule = models.ForeignKey(Rule, models.SET_NULL, null=True, related_name="alerts")
+    kind = models.CharField(max_length=32)
+    # The rule's filters when the alert opened.
+    filters = models.JSONField(default=dict)
+    found = models.JSONField()
+    opened_day = models.IntegerField()
+    closed_day = models.IntegerField(null=True)
+    opened_at = models.DateTimeField()
+    acknowledged_at = models.DateTimeField(null=True)
+    muted_until = models.DateTimeField(null=True)
+    resolved_at = models.DateTimeField(null=True)
+    resolution = models.CharField(max_length=16, choices=Resolution, blank=True)
+    # Found in history that was no longer news, so no channel is told.
+    quiet = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("alert", args=[self.project.slug, self.pk])
+
+    @cached_property
+    def finding(self) -> Finding:
+        return msgspec.convert(self.found, Finding)
+
+    @property
+    def episode(self) -> Episode:
+        accepted = self.resolution == Resolution.ACCEPTED
+        return Episode(
+            finding=self.finding, opened=self.opened_day, closed=self.closed_day, accepted=accepted
+        )
+
+    @property
+    def state(self) -> State:
+        if self.resolved_at:
+            return "resolved"
+        if self.muted_until and self.muted_until > timezone.now():
+            return "muted"
+        return "acknowledged" if self.acknowledged_at else "open"
+
+    @property
+    def slice(self) -> Filters:
+        return narrowed(self.filters, self.finding.slice)
+
+    @property
+    def started_on(self) -> date:
+        return day_date(self.finding.start)
+
+    @property
+    def label(self) -> str:
+        return KINDS[self.kind].label
+
+    @property
+    def title(self) -> str:
+        title = KINDS[self.kind].title(self.finding)
+        return f"{title} ({self.rule.name})" if self.filters and self.rule else title
+
+    @property
+    def summary(self) -> str:
+        return KINDS[self.kind].explain(self.finding)
+
+
+class Event(models.Model):
+    """A line in an alert's history."""
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="events")
+    at = models.DateTimeField(default=timezone.now)
+    text = models.TextField()
+    actor = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+
+class Heartbeat(models.Model):
+    """When a project's rules were last checked, and on which state of its attempts."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="alert_heartbeat")
+    checked_at = models.DateTimeField()
+    checked_state = models.TextField(blank=True)
+
+
+class Channel(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="alert_channels")
+    kind = models.CharField(max_length=32)
+    name = models.CharField(max_length=NAME_LENGTH)
+    enabled = models.BooleanField(default=True)
+    # Holds secrets: only the channel's own module may read it.
+    settings = models.JSONField()
+    # The kinds of alert that it is told of; empty for all.
+    kinds = models.JSONField(default=list)
+    digest = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    last_sent_at = models.DateTimeField(null=True)
+    last_error = models.TextField(blank=True)
+    last_error_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    @property
+    def transport(self) -> Transport:
+        return msgspec.convert(self.settings, TRANSPORTS[self.kind])
+
+    @property
+    def destination(self) -> str:
+        return self.transport.describe()
+
+    @property
+    def failing(self) -> bool:
+        failed, sent = self.last_error_at, self.last_sent_at
+        return failed is not None and (sent is None or failed > sent)
+
+
+class Delivery(models.Model):
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        SENT = "sent"
+        FAILED = "failed"
+        DROPPED = "dropped"
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
+    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="deliveries")
+    reason = models.CharField(max_length=32)
+    # Names the occasion, so that queueing it twice makes one row.
+    occasion = models.CharField(max_length=100)
+    message_id = models.UUIDField(default=uuid.uuid4)
+    message = models.JSONField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    tries = models.IntegerField(default=0)
+    # While a worker is sending, this is the end of its claim.
+    due_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["channel", "occasion"], name="one_delivery_an_occasion")
+        ]
+        indexes = [models.Index(fields=["status", "due_at"])]

@@ -1,0 +1,160 @@
+"""What else changed when a finding began, and which tasks show it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, time
+
+import numpy as np
+
+from rotwatch.analysis.calendar import day_date
+from rotwatch.analysis.columns import PASSED, Columns
+from rotwatch.analysis.detection.episodes import Finding
+from rotwatch.analysis.detection.history import BASELINE_DAYS
+from rotwatch.analysis.detection.scope import Filters, narrowed, query_of
+from rotwatch.analysis.labels import Labels
+from rotwatch.analysis.query import Query
+from rotwatch.stats.shift import Codes, Flags
+
+# The start is an estimate, so a value that came this many days sooner still came "then".
+START_SLACK_DAYS = 7
+MIN_NEW_SHARE = 0.1
+MIN_SHARE_RISE = 0.2
+MOST_SUSPECTS = 6
+MOST_TASKS = 8
+_DIMENSIONS = ("model", "harness", "repo", "content_type")
+
+
+@dataclass(frozen=True)
+class Tally:
+    attempts: int
+    passed: int
+
+    @property
+    def rate(self) -> float | None:
+        return self.passed / self.attempts if self.attempts else None
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A value that first appeared near the start, or that has become much more common."""
+
+    dimension: str
+    key: str
+    first_day: int
+    is_new: bool
+    share_before: float
+    share_after: float
+    tally: Tally
+    # The commonest other value in the baseline.
+    instead_of: str | None
+
+
+@dataclass(frozen=True)
+class TaskFall:
+    task_id: str
+    before: Tally
+    after: Tally
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`scope` selects the finding's attempts at any time; `before` and `after` in its periods."""
+
+    scope: Query
+    before: Query
+    after: Query
+    tallies: tuple[Tally, Tally]
+    median_tokens: tuple[int | None, int | None]
+    suspects: list[Suspect]
+    tasks: list[TaskFall]
+
+
+def gather(columns: Columns, filters: Filters, finding: Finding) -> Evidence:
+    scope = later = earlier = query_of(narrowed(filters, finding.slice))
+    if finding.replaced_model is not None:
+        earlier = later.where({"model": finding.replaced_model})
+        models = (*earlier.filters["model"], *later.filters["model"])
+        scope = replace(later, filters={**later.filters, "model": models})
+    first, end = finding.start - BASELINE_DAYS, finding.start
+    if finding.baseline:
+        first, end = finding.baseline[0][0], finding.baseline[-1][1]
+    earlier = days_of(earlier, first, end)
+    later = days_of(later, finding.start, finding.through + 1)
+    chosen, before, after = (_judged(query.select(columns)) for query in (scope, earlier, later))
+    suspects = []
+    if len(before) and len(after):
+        for name in (*_DIMENSIONS, *(f"tag.{tag}" for tag in after.tag_names())):
+            suspects += _suspects(name, scope, chosen, before, after, finding.start)
+    suspects.sort(key=lambda each: (not each.is_new, each.share_before - each.share_after))
+    return Evidence(
+        scope,
+        earlier,
+        later,
+        (_tally(before.passed == PASSED), _tally(after.passed == PASSED)),
+        (_median_tokens(before), _median_tokens(after)),
+        suspects[:MOST_SUSPECTS],
+        _tasks(before, after),
+    )
+
+
+def days_of(query: Query, first: int, end: int) -> Query:
+    since, until = (datetime.combine(day_date(day), time()) for day in (first, end))
+    return replace(query, since=since, until=until)
+
+
+def _judged(columns: Columns) -> Columns:
+    return columns.take(columns.judged)
+
+
+def _tally(passed: Flags) -> Tally:
+    return Tally(len(passed), int(passed.sum()))
+
+
+def _median_tokens(columns: Columns) -> int | None:
+    known = columns.context[columns.context >= 0]
+    return int(np.median(known)) if len(known) else None
+
+
+def _suspects(
+    name: str, scope: Query, chosen: Columns, before: Columns, after: Columns, start: int
+) -> list[Suspect]:
+    ever, then, now = (scope.labels(each, name) for each in (chosen, before, after))
+    found = []
+    for key in map(str, now.commonest(int(1 / MIN_NEW_SHARE))):
+        matches = now.matches([key])
+        share_before, share_after = float(then.matches([key]).mean()), float(matches.mean())
+        first_day = int(chosen.day[ever.matches([key])].min())
+        # Everything is new in a project's first days.
+        is_new = first_day >= start - START_SLACK_DAYS and share_before <= share_after / 2
+        if (is_new and share_after >= MIN_NEW_SHARE) or (
+            share_after - share_before >= MIN_SHARE_RISE
+        ):
+            others = [str(other) for other in then.commonest(2) if other != key]
+            tally = _tally(after.passed[matches] == PASSED)
+            instead_of = others[0] if others else None
+            found.append(
+                Suspect(name, key, first_day, is_new, share_before, share_after, tally, instead_of)
+            )
+    return found
+
+
+def _tasks(before: Columns, after: Columns) -> list[TaskFall]:
+    """Ranked by the fall times the root of its effective count, so one failure ranks low."""
+    n0, k0 = _by_task(before.task, before.passed == PASSED)
+    n1, k1 = _by_task(after.task, after.passed == PASSED)
+    both = np.flatnonzero((n0 > 0) & (n1 > 0))
+    fall = k0[both] / n0[both] - k1[both] / n1[both]
+    weighted = fall / np.sqrt(1 / n0[both] + 1 / n1[both])
+    return [
+        TaskFall(
+            after.task.key_of(task),
+            Tally(int(n0[task]), int(k0[task])),
+            Tally(int(n1[task]), int(k1[task])),
+        )
+        for task in both[np.argsort(-weighted, kind="stable")[: (fall > 0).sum()]][
+            :MOST_TASKS
+        ].tolist()
+    ]
+
+
+def _by_task(task: Labels[str], passed: Flags) -> tuple[Codes, Codes]:
+    return task.counts(), np.bincount(task.codes[passed], minlength=task.size)

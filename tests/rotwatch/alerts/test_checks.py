@@ -1,0 +1,189 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from rotwatch.alerts import checks, lifecycle, rules, services
+from rotwatch.alerts.checks import check_project
+from rotwatch.alerts.deliveries import deliver_due
+from rotwatch.alerts.models import Alert, Delivery
+from rotwatch.alerts.rules import RuleDraft
+from rotwatch.analysis.loader import load_columns
+from rotwatch.analysis.query import Query
+from rotwatch.demo.projects import ensure_demo
+from tests.support.alerts import BROKEN, raise_alert, records, today
+from tests.support.api import store_records
+
+
+def live_through(project, history, clock, days):
+    """Stores each of the last `days` days as it ends, and checks twice."""
+    clock(days=-days)
+    for day in range(today() - days, today() + 1):
+        store_records(project, [each for each in history if each["occurred_at"] < day * 86_400])
+        history = [each for each in history if each["occurred_at"] >= day * 86_400]
+        check_project(project)
+        check_project(project)
+        clock(days=day < today())
+
+
+def test_a_new_project_has_the_first_three_rules(project):
+    kinds = project.alert_rules.filter(enabled=True).values_list("kind", flat=True)
+    assert list(kinds) == ["regression", "context_growth", "model_change"]
+
+
+def test_a_current_fall_opens_one_alert_and_names_what_was_new(project, hook, receiver):
+    check_project(project)
+    store_records(project, records())
+    for _ in range(2):
+        check_project(project)
+        deliver_due()
+    (alert,) = project.alerts.all()
+    (notice,) = (request.json for request in receiver.requests)
+    assert (alert.kind, alert.state, alert.slice) == ("regression", "open", {})
+    assert notice["type"] == "alert.opened"
+    assert "New at about that time: harness 2.3." in notice["data"]["text"]
+    assert notice["data"]["url"].endswith(f"/p/acme/alerts/{alert.pk}/")
+
+
+def test_live_checks_raise_what_the_backtest_does(project, clock, hook, receiver):
+    live_through(project, records(replace(BROKEN, recovers_after=8), days=22), clock, 24)
+    deliver_due()
+    deliver_due()
+    expected = rules.backtest(load_columns(project), list(project.alert_rules.all()))
+    assert [(a.kind, a.opened_at, a.resolved_at, a.summary) for a in project.alerts.all()] == [
+        (b.kind, b.opened_at, b.resolved_at, b.summary) for b in expected
+    ]
+    assert project.alerts.get().resolution == "recovered"
+    assert [each.json["type"] for each in receiver.requests] == ["alert.opened", "alert.resolved"]
+
+
+def test_checking_again_on_the_same_day_takes_no_new_look(project, monkeypatch):
+    history = records(replace(BROKEN, lost=0))
+    store_records(project, history[:-3])
+    check_project(project)
+    monkeypatch.setattr(checks, "advance", lambda *arguments: pytest.fail("looked again"))
+    store_records(project, history[-3:])
+    store_records(project, [{"task_id": f"task-{n % 96}", "passed": False} for n in range(300)])
+    check_project(project)
+    assert not project.alerts.exists()
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        lambda: records(ended_days_ago=30),
+        lambda: records(replace(BROKEN, recovers_after=10), days=50),
+    ],
+    ids=["ended a month ago", "recovered since"],
+)
+def test_old_history_raises_nothing(project, hook, history):
+    rules.create_rule(project, RuleDraft(kind="silence"))
+    store_records(project, history())
+    check_project(project)
+    assert not Alert.objects.exists()
+    assert rules.backtest(load_columns(project), [project.alert_rules.first()])
+
+
+def test_an_import_that_ended_long_ago_stays_quiet_on_later_days(project, hook, clock):
+    rules.create_rule(project, RuleDraft(kind="silence"))
+    rules.create_rule(project, RuleDraft(kind="threshold", options={"floor": 0.9, "days": 90}))
+    store_records(project, records(ended_days_ago=20))
+    for _ in range(3):
+        check_project(project)
+        clock(days=1)
+    assert not Alert.objects.exists()
+
+
+def test_an_old_fall_that_lasts_is_shown_but_pages_nobody(project, hook):
+    store_records(project, records(days=90))
+    check_project(project)
+    assert [(alert.state, alert.quiet) for alert in project.alerts.all()] == [("open", True)]
+    assert not Delivery.objects.exists()
+
+
+def test_an_accepted_level_raises_nothing_more(project, clock):
+    history = records(days=30)
+    clock(days=-23)
+    store_records(project, history)
+    check_project(project)
+    lifecycle.accept(project.alerts.get(), "editor")
+    clock(days=23)
+    check_project(project)
+    assert [alert.resolution for alert in project.alerts.all()] == ["accepted"]
+
+
+def test_a_half_judged_day_waits_for_its_verdicts(project):
+    history = records(replace(BROKEN, weekly=700, lost=0), days=1)
+    yesterday = (today() - 1) * 86_400
+    late = [each for each in history if each["occurred_at"] > yesterday and each["passed"]]
+    waiting = {each["id"] for each in late}
+    store_records(project, [e | {"passed": None} if e["id"] in waiting else e for e in history])
+    check_project(project)
+    assert project.alert_rules.first().checked_day == today() - 2
+    store_records(project, late)
+    check_project(project)
+    assert project.alert_rules.first().checked_day == today() - 1
+    assert not project.alerts.exists()
+
+
+def test_two_checks_at_once_open_one_alert(project, monkeypatch):
+    store_records(project, records())
+    advance = checks.advance
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(checks, "advance", advance)
+        check_project(project)
+        advance(*arguments)
+
+    monkeypatch.setattr(checks, "advance", overtaken)
+    check_project(project)
+    assert project.alerts.count() == 1
+
+
+def test_silence_opens_and_ends_with_the_next_attempt(project, hook, clock):
+    rules.create_rule(project, RuleDraft(kind="silence"))
+    store_records(project, records(replace(BROKEN, lost=0)))
+    clock(days=-1)
+    check_project(project)
+    clock(days=3)
+    check_project(project)
+    assert project.alerts.get().kind == "silence"
+    store_records(project, [{"occurred_at": (today() + 0.9) * 86_400}])
+    check_project(project)
+    clock(days=1)
+    check_project(project)
+    assert project.alerts.get().resolution == "recovered"
+
+
+def test_a_muted_rule_opens_muted_alerts(project, hook):
+    project.alert_rules.update(muted_until=timezone.now() + timedelta(days=2))
+    assert raise_alert(project).state == "muted"
+    assert services.open_alerts(project) == []
+    assert not Delivery.objects.exists()
+
+
+def test_one_broken_project_does_not_stop_the_others_and_shows_as_stopped(project, clock):
+    other = type(project).objects.create(slug="zebra")
+    project.alert_rules.update(options={"unknown": 1})
+    assert not services.health(project).checks_stopped
+    clock(hours=2)
+    checks.check_projects()
+    assert services.health(project).checks_stopped
+    assert not services.health(other).checks_stopped
+
+
+def test_filters_hide_the_alerts_that_they_rule_out(project):
+    alert = raise_alert(project, slice={"model": "a"})
+    assert services.open_alerts(project, Query().where({"model": "a"})) == [alert]
+    assert services.week_marks(project, Query().where({"model": "b"})) == []
+    assert services.week_marks(project)[0].week == "{}-W{:02}".format(
+        *alert.started_on.isocalendar()
+    )
+
+
+def test_the_demo_shows_its_planted_regression(db):
+    planted, calm = ensure_demo()
+    checks.check_projects()
+    assert [alert.kind for alert in services.open_alerts(planted)] == ["regression"]
+    assert services.open_alerts(calm) == []
