@@ -73,3 +73,8 @@ def behind(query: Query, keys: Mapping[str, Key] | None = None) -> str:
     if query.patches is None and "patch_number" not in query.filters:
         query = replace(query, patches="first")
     return query.urlencode()
+
+
+def keeping_all(query: Query) -> Query:
+    """The same buckets without the filters, for attempts that have been selected already."""
+    return Query(edges=query.edges, axis=query.axis, patches="all")

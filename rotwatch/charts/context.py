@@ -1,7 +1,7 @@
 """pass@1 by context size: the growing thread beside its controls."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 from ingest.record import MODES
@@ -11,7 +11,16 @@ from rotwatch.analysis.pass_rate import Key, Rate, pass_rate
 from rotwatch.analysis.phrases import key_text
 from rotwatch.analysis.query import Query
 from rotwatch.charts import theme
-from rotwatch.charts.chart import RATE_COLUMNS, Chart, Column, Table, Trace, behind, rate_cells
+from rotwatch.charts.chart import (
+    RATE_COLUMNS,
+    Chart,
+    Column,
+    Table,
+    Trace,
+    behind,
+    keeping_all,
+    rate_cells,
+)
 from rotwatch.charts.colours import MODE_COLOURS, MUTED, Palette, faded
 from rotwatch.charts.formats import plain, tokens
 
@@ -55,17 +64,16 @@ class Curves:
         counts = Counter[int]()
         for curve in self.curves:
             counts.update({at: row.attempts for at, row in curve.rows.items() if at is not None})
-        return +counts
+        return Counter(dict(sorted((+counts).items())))
 
 
-def context_curves(columns: Columns, query: Query, *, by_model: bool = False) -> Curves:
-    chosen = query.select(columns)
+def context_curves(chosen: Columns, query: Query, *, by_model: bool = False) -> Curves:
+    """`chosen` are the attempts that the resolved `query` selects."""
     growing = chosen.mode == CONTINUED
     split = ["model"] if by_model else []
-    selected = replace(query, since=None, until=None, filters={}, patches="all")
     curves, caveats = [], []
     for size, part in (("context", chosen.take(growing)), ("total", chosen.take(~growing))):
-        result = pass_rate(part, selected, [*split, "mode", size])
+        result = pass_rate(part, keeping_all(query), [*split, "mode", size])
         grouped: defaultdict[tuple[Key, ...], dict[int | None, Rate]] = defaultdict(dict)
         for row in result.rows:
             grouped[row.keys[:-1]][cast(int | None, row.keys[-1])] = row
@@ -97,9 +105,11 @@ def context_chart(found: Curves, palette: Palette, height: int = 380) -> Chart:
         },
     )
     banded = len(found.curves) <= _MOST_BANDS
+    sizes = [row.attempts for curve in found.curves for row in curve.rows.values()]
     notes = [
         "Bands are 95% intervals." * banded,
-        f"Hollow points have under {theme.THIN} attempts. Grey bars count attempts.",
+        f"Hollow points have under {theme.THIN} attempts." * any(0 < n < theme.THIN for n in sizes),
+        "Grey bars count attempts.",
         "Broken lines are placed by their total tokens." * has_controls,
     ]
     return Chart(

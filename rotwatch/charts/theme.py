@@ -1,6 +1,7 @@
 """The parts that every figure is made of. Fonts, margins and legends are the browser's job."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -99,6 +100,11 @@ def bucket_label(query: Query, bucket: int | None) -> str:
 
 def hover(texts: Sequence[Any]) -> Trace:
     return {"hovertext": list(texts), "hoverinfo": "text"}
+
+
+def wrapped(text: str) -> str:
+    """Users' text in lines short enough for a hover on a phone."""
+    return "<br>".join(plain(row) for row in textwrap.wrap(text, 40, max_lines=8))
 
 
 def rate_hover(heading: str, row: Rate) -> str:

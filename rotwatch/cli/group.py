@@ -10,6 +10,7 @@ from rotwatch.cli import HARNESS_COMMANDS
 _COMMANDS = {
     "serve": ("serve", "serve"),
     "import": ("importing", "import_files"),
+    "report": ("report", "report"),
     "gate": ("gate", "gate"),
     "key": ("keys", "key"),
     "sign-in-link": ("sign_in_link", "sign_in_link"),

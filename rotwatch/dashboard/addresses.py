@@ -1,7 +1,15 @@
+"""Addresses of the filtered pages."""
+
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
-from django.http import QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from ingest.models import Project
+from rotwatch.dashboard.navigation import FILTERED
 
 
 def changed(parameters: QueryDict, changes: Mapping[str, Any]) -> QueryDict:
@@ -12,3 +20,14 @@ def changed(parameters: QueryDict, changes: Mapping[str, Any]) -> QueryDict:
         if kept := [str(value) for value in values if value not in (None, "")]:
             result.setlist(name, kept)
     return result
+
+
+def section_url(project: Project, section: str, query: str) -> str:
+    """Always one of the project's own pages, whatever the two texts hold."""
+    path = reverse(section if section in FILTERED else "overview", args=[project.slug])
+    return f"{path}?{query}" if (query := urlencode(parse_qsl(query))) else path
+
+
+def back_to(request: HttpRequest, project: Project, section: str) -> HttpResponse:
+    """After a form: its page again, under the filters that it sent as `query`."""
+    return redirect(section_url(project, section, request.POST.get("query", "")[:8_000]))

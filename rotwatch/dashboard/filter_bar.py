@@ -10,8 +10,10 @@ from rotwatch.analysis.buckets import parse_tokens, tokens_label
 from rotwatch.analysis.dimensions import SIZE_DIMENSIONS, TAG_PREFIX
 from rotwatch.analysis.query import Query, QueryError
 from rotwatch.charts.theme import bucket_label
-from rotwatch.dashboard.addresses import changed
+from rotwatch.dashboard.addresses import changed, section_url
+from rotwatch.dashboard.models import SavedView
 from rotwatch.dashboard.names import dimension_name
+from rotwatch.dashboard.navigation import section_at
 from rotwatch.dashboard.page import Page
 
 MENUS = ("model", "harness", "repo", "content_type", "mode")
@@ -96,6 +98,23 @@ class FilterBar:
             if not (name == "since" and value == self.values.get("since") and self._is_preset)
         ]
 
+    @cached_property
+    def section(self) -> str:
+        section = section_at(self.page.project, self.page.request.path)
+        return section.name if section and section.keeps_filters else ""
+
+    @property
+    def query(self) -> str:
+        return changed(self.page.request.GET, _RESET).urlencode()
+
+    def saved_views(self) -> list[tuple[SavedView, str, bool]]:
+        """Each with its address, and whether it is what the page shows."""
+        project = self.page.project
+        here = section_url(project, self.section, self.query)
+        views = project.saved_views.all()
+        addresses = [section_url(project, view.section, view.query) for view in views]
+        return [(view, url, url == here) for view, url in zip(views, addresses, strict=True)]
+
     def clear_url(self) -> str:
         return self.page.url({**dict.fromkeys(self.values), **_RESET})
 
@@ -136,6 +155,8 @@ class FilterBar:
         return [(name, str(value)) for name, values in kept.lists() for value in values]
 
     def _describe(self, name: str, value: str) -> tuple[str, str]:
+        if name == "axis":
+            return "Sizes in", "share of the window" if value == "share" else value
         if name == "missing":
             return dimension_name(value), "(none)"
         try:

@@ -34,11 +34,12 @@ GROUPS = (
     ),
     (Section("alerts", "Alerts", "alerts/"), Section("remedies", "Remedies", "remedies/")),
     (
-        Section("import", "Import", "imports/"),
+        Section("import", "Import", "import/"),
         Section("setup", "Set-up", "setup/"),
         Section("settings", "Settings", "settings/"),
     ),
 )
+FILTERED = tuple(section.name for group in GROUPS for section in group if section.keeps_filters)
 
 
 def project_root(project: Project) -> str:

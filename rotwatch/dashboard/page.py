@@ -11,7 +11,7 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from ingest.models import Project
-from rotwatch.accounts.access import project_view
+from rotwatch.accounts.access import RoleName, project_view
 from rotwatch.analysis.columns import Columns
 from rotwatch.analysis.loader import load_columns
 from rotwatch.analysis.query import Query, QueryError
@@ -19,6 +19,8 @@ from rotwatch.charts.chart import Chart
 from rotwatch.charts.colours import Palette
 from rotwatch.dashboard.addresses import changed
 from rotwatch.dashboard.downloads import csv_download, table_lines
+from rotwatch.dashboard.examples import sending_examples
+from rotwatch.dashboard.summary import span_of_days
 
 CSV_PARAMETER = "csv"
 
@@ -84,8 +86,8 @@ class Page:
         if value not in choices:
             raise QueryError(name, f"Expected one of {', '.join(choices)}. Got {value[:100]!r}.")
         options = [
-            (text, self.url({name: None if choice == default else choice}), choice == value)
-            for choice, text in choices.items()
+            (text, self.url({name: None if key == default else key, "page": None}), key == value)
+            for key, text in choices.items()
         ]
         return Switch(name, label, value, options)
 
@@ -110,7 +112,7 @@ PageView = Callable[..., HttpResponseBase]
 
 
 def filtered_view(
-    *own: str, role: Any = "viewer", needs_attempts: bool = True
+    *own: str, role: RoleName = "viewer", needs_attempts: bool = True
 ) -> Callable[[PageView], PageView]:
     """For a view that takes a `Page`. `own` names its URL parameters beside the shared filters.
 
@@ -136,10 +138,12 @@ def filtered_view(
 
 
 def _without_attempts(page: Page) -> HttpResponse | None:
-    context = {"page": page, "project": page.project}
+    context: dict[str, Any] = {"page": page, "project": page.project}
     if not len(page.columns):
+        context |= sending_examples(page.request, page.project)
         return render(page.request, "dashboard/empty_project.html", context)
     if page.filters and not len(page.query.listed(page.columns)):
+        context["days"] = span_of_days(page.columns)
         return render(page.request, "dashboard/no_match.html", context)
     return None
 

@@ -9,8 +9,10 @@ from rotwatch.dashboard.views import (
     data,
     home,
     imports,
+    notes,
     overview,
     remedies,
+    saved_views,
     setup,
     tasks,
     telemetry,
@@ -18,7 +20,7 @@ from rotwatch.dashboard.views import (
 )
 
 _PAGES = (overview, context, content, weeks, compare, tasks, attempts, remedies)
-_UPKEEP = (imports, setup, telemetry, data)
+_UPKEEP = (imports, setup, telemetry, data, notes, saved_views)
 
 urlpatterns = [
     path("", home.home, name="home"),

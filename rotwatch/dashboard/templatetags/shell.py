@@ -37,4 +37,5 @@ def section_label(context: Context) -> str:
 @register.inclusion_tag("components/filter_bar.html", takes_context=True)
 def filter_bar(context: Context) -> dict[str, Any]:
     page = context["page"]
-    return {"bar": FilterBar(page), "request": page.request}
+    shared = {name: context.get(name) for name in ("request", "project", "can_edit")}
+    return {"bar": FilterBar(page), **shared}

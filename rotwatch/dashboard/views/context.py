@@ -2,14 +2,27 @@ from django.http.response import HttpResponseBase
 from django.urls import path
 
 from rotwatch.charts.context import context_chart, context_curves
+from rotwatch.charts.rot import rot_chart
 from rotwatch.dashboard.page import Page, filtered_view
+from rotwatch.dashboard.sizes import axis_switch, finer_buckets
+from rotwatch.remedies.services import project_rot
 
 
 @filtered_view("split")
 def context(page: Page) -> HttpResponseBase:
+    query = page.query
     split = page.switch("split", "Lines", {"none": "Together", "model": "By model"})
-    found = context_curves(page.columns, page.query, by_model=split.value == "model")
-    shown = {"curves": context_chart(found, page.palette), "split": split, "found": found}
+    curves = context_curves(query.select(page.columns), query, by_model=split.value == "model")
+    rot = project_rot(page.project, query, page.columns)
+    shown = {
+        "curves": curves,
+        "raw_chart": context_chart(curves, page.palette),
+        "rot": rot,
+        "rot_chart": rot_chart(rot, query),
+        "split": split if rot.models or curves.by_model else None,
+        "axis": axis_switch(page),
+        "finer": finer_buckets(page, curves),
+    }
     return page.render("dashboard/context.html", shown)
 
 

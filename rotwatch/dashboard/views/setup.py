@@ -1,12 +1,25 @@
-from django.http.response import HttpResponseBase
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import path
 
-from rotwatch.dashboard.page import Page, filtered_view
+from ingest.models import Project
+from rotwatch.accounts.access import project_view
+from rotwatch.dashboard.examples import sending_examples
 
 
-@filtered_view()
-def setup(page: Page) -> HttpResponseBase:
-    return page.render("filtered.html", {})
+@project_view()
+def setup(request: HttpRequest, project: Project) -> HttpResponse:
+    return render(request, "dashboard/setup.html", sending_examples(request, project))
 
 
-urlpatterns = [path("setup/", setup, name="setup")]
+@project_view()
+def first_attempt(request: HttpRequest, project: Project) -> HttpResponse:
+    """An empty project's page asks here until there is something to show."""
+    headers = {"HX-Refresh": "true"} if project.attempts.exists() else {}
+    return HttpResponse(status=204, headers=headers)
+
+
+urlpatterns = [
+    path("setup/", setup, name="setup"),
+    path("setup/waiting/", first_attempt, name="first-attempt"),
+]

@@ -66,7 +66,7 @@
         const firstTap = matchMedia("(hover: none)").matches && this.tapped !== query;
         this.tapped = query;
         if (firstTap) return;
-        const address = `${attempts}?${query}`;
+        const address = query.startsWith("/") ? query : `${attempts}?${query}`;
         if (event.event?.ctrlKey || event.event?.metaKey) open(address);
         else location.assign(address);
       });

@@ -2,6 +2,7 @@
 window.rotwatchFigures = (() => {
   const FONT_SIZE = 12;
   const LABEL_GAP = 10;
+  const CELL_WIDTH = 38;
   const TEXT_KEYS = new Set(["name", "text", "hovertext", "ticktext", "customdata", "legendgroup"]);
   const VARIABLE = /^var\((--[\w-]+)(?:\/([\d.]+))?\)$/;
   const ruler = document.createElement("canvas").getContext("2d");
@@ -51,23 +52,34 @@ window.rotwatchFigures = (() => {
   function thinned(axis, length) {
     const [start, end] = axis.range ?? [axis.tickvals[0] - 0.5, axis.tickvals.at(-1) + 0.5];
     const labels = axis.ticktext.map(String);
+    const widths = labels.map((label) => Math.max(...label.split("<br>").map((row) => widthOf(decoded(row)))));
+    // Evenly spaced labels are all given the same room, so that those left are evenly spaced too.
+    const isEven = axis.tickvals.every((place, index) => place === axis.tickvals[0] + index);
+    const widest = Math.max(...widths);
     let free = Infinity;
     for (let index = labels.length - 1; index >= 0; index--) {
       const middle = ((axis.tickvals[index] - start) / (end - start)) * length;
-      const half = Math.max(...labels[index].split("<br>").map((row) => widthOf(decoded(row)))) / 2;
+      const half = (isEven ? widest : widths[index]) / 2;
       if (middle + half > free) labels[index] = "";
       else free = middle - half - LABEL_GAP;
     }
     return labels;
   }
 
-  function fitLabels({ xaxis, yaxis }, width) {
+  function fitLabels(data, { xaxis, yaxis, coloraxis, margin }, width) {
     let left = 48;
     if (yaxis?.ticktext) {
       yaxis.ticktext = yaxis.ticktext.map((label) => shortened(label, Math.min(0.36 * width, 260)));
       left = 16 + Math.max(0, ...yaxis.ticktext.map((label) => widthOf(decoded(label))));
     }
-    if (xaxis?.ticktext && xaxis.type !== "log") xaxis.ticktext = thinned(xaxis, width - left - 16);
+    const length = width - left - (coloraxis ? 72 : (margin?.r ?? 16));
+    if (xaxis?.ticktext && xaxis.type !== "log") xaxis.ticktext = thinned(xaxis, length);
+    for (const trace of data) {
+      if (trace.type === "heatmap" && length / trace.z[0]?.length < CELL_WIDTH) delete trace.texttemplate;
+      if (trace.type === "bar" && trace.yaxis === "y2" && trace.text) {
+        trace.text = thinned({ tickvals: trace.x, ticktext: trace.text, range: xaxis.range }, length);
+      }
+    }
   }
 
   function prepare(source, width) {
@@ -75,7 +87,7 @@ window.rotwatchFigures = (() => {
     const { data, layout } = coloured(source, colour);
     const family = getComputedStyle(document.body).fontFamily;
     ruler.font = `${FONT_SIZE}px ${family}`;
-    fitLabels(layout, width);
+    fitLabels(data, layout, width);
     for (const axis of [layout.xaxis, layout.yaxis]) if (axis) axis.ticklabelstandoff ??= 6;
     const defaults = {
       width,

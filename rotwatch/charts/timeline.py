@@ -1,0 +1,127 @@
+"""An axis of weeks, and the events that are marked along it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
+from typing import Any, Literal
+
+from rotwatch.analysis.calendar import parse_week, week_monday, week_name, week_number
+from rotwatch.charts import theme
+from rotwatch.charts.chart import Trace
+from rotwatch.charts.colours import BAD, MUTED, TEXT, WARN, faded
+
+MOST_WEEKS = 156
+_MOST_LINES = 6
+# Kind -> legend entry, colour and symbol.
+_STYLES = {
+    "note": ("Note", TEXT, "square"),
+    "alert": ("Alert", BAD, "triangle-down"),
+    "mix": ("Task mix changed", WARN, "diamond"),
+}
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: Literal["note", "alert", "mix"]
+    day: date
+    text: str
+    url: str = ""
+
+
+def current_week(zone: tzinfo) -> int:
+    return week_number(datetime.now(zone).date())
+
+
+def middle_of(week: str) -> date:
+    return week_monday(parse_week(week)) + timedelta(days=3)
+
+
+def _short(day: date) -> str:
+    return f"{day.day} {day:%b}"
+
+
+class Timeline:
+    """Week `n` stands at `n`, with its Thursday. Weeks without data keep their place."""
+
+    def __init__(self, weeks_with_data: Iterable[int], this_week: int) -> None:
+        known = sorted(set(weeks_with_data)) or [this_week]
+        first = next(week for week in known if week > known[-1] - MOST_WEEKS)
+        self.weeks = range(first, known[-1] + 1)
+        self.footnote = "Earlier weeks are in the table." if first > known[0] else ""
+        self._this_week = this_week
+
+    def heading(self, week: int) -> str:
+        monday = week_monday(week)
+        span = f"{_short(monday)} to {_short(monday + timedelta(days=6))}"
+        return f"{week_name(week)}, {span}{' (running)' * (week == self._this_week)}"
+
+    def axis(self) -> theme.Axis:
+        years = dict.fromkeys(week_name(self.weeks[end])[:4] for end in (0, -1))
+        return {
+            "tickvals": list(self.weeks),
+            "ticktext": [f"{week_name(at)[5:]}<br>{_short(week_monday(at))}" for at in self.weeks],
+            "range": [self.weeks[0] - 0.5, self.weeks[-1] + 0.5],
+            **theme.titled(f"Weeks of {' to '.join(years)}"),
+        }
+
+    def plot_top(self, marks: Sequence[Mark]) -> float:
+        """Marks stand in a strip above the plot, a row for each kind."""
+        return 1 - 0.045 * len(self._by_kind(marks))
+
+    def marked(self, marks: Sequence[Mark]) -> tuple[list[Trace], dict[str, Any]]:
+        """The traces and layout that show the marks and the running week."""
+        by_kind = self._by_kind(marks)
+        traces = [_trace(kind, days, row) for row, (kind, days) in enumerate(by_kind.items())]
+        shapes = [
+            theme.upright(_place(day), faded(_STYLES[kind][1], 0.4)) | {"layer": "below"}
+            for kind, days in by_kind.items()
+            for day in days
+            if kind != "mix" and len(days) <= 20
+        ]
+        layout: dict[str, Any] = {"shapes": shapes}
+        if by_kind:
+            strip = {"domain": [self.plot_top(marks), 1], "range": [-0.5, len(by_kind) - 0.5]}
+            layout["yaxis2"] = {**strip, "visible": False, "fixedrange": True}
+        if self._this_week in self.weeks:
+            start, end = self._this_week - 0.5, self._this_week + 0.5
+            box = {"x0": start, "x1": end, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
+            fill = {"fillcolor": faded(MUTED, 0.09), "line": {"width": 0}}
+            shapes.append({"type": "rect", **box, **fill})
+            corner = {"x": end, "y": 0.03, "yref": "paper", "xanchor": "right", "yanchor": "bottom"}
+            label = {"text": "running", "showarrow": False, "font": {"size": 11}}
+            layout["annotations"] = [corner | label]
+        return traces, layout
+
+    def _by_kind(self, marks: Sequence[Mark]) -> dict[str, dict[date, list[Mark]]]:
+        found: dict[str, dict[date, list[Mark]]] = {kind: defaultdict(list) for kind in _STYLES}
+        for mark in marks:
+            if week_number(mark.day) in self.weeks:
+                found[mark.kind][mark.day].append(mark)
+        return {kind: days for kind, days in found.items() if days}
+
+
+def _place(day: date) -> float:
+    return round(week_number(day) + (day.weekday() - 3) / 7, 3)
+
+
+def _trace(kind: str, days: dict[date, list[Mark]], row: int) -> Trace:
+    name, colour, symbol = _STYLES[kind]
+    texts = []
+    for day, marks in days.items():
+        when = _short(day) if kind == "note" else week_name(week_number(day))
+        shown = [theme.wrapped(mark.text) for mark in marks[:_MOST_LINES]]
+        more = [f"and {len(marks) - len(shown)} more"] * (len(marks) > len(shown))
+        texts.append("<br>".join([f"<b>{name} · {when}</b>", *shown, *more]))
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": name,
+        "yaxis": "y2",
+        "x": [_place(day) for day in days],
+        "y": [row] * len(days),
+        "customdata": [marks[0].url for marks in days.values()],
+        "cliponaxis": False,
+        "marker": {"color": colour, "symbol": symbol, "size": 7 if symbol == "square" else 9},
+        **theme.hover(texts),
+    }

@@ -1,0 +1,95 @@
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from ingest.formats.base import ReadOptions
+from ingest.importing import ImportSummary
+from ingest.receipts import Stored
+from ingest.record import Attempt
+from rotwatch.cli.reading import counted, read_into, reading_options, report_problems
+
+_NAME_LENGTH = 120
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    default="rot.html",
+    show_default=True,
+    help="The file to write.",
+)
+@click.option("--edges", help="Bucket edges such as 0,20k,50k, or `auto` for equal counts.")
+@reading_options
+def report(
+    paths: Sequence[Path], options: ReadOptions, partial: bool, output: Path, edges: str | None
+) -> None:
+    """Write the verdict and charts for logs or tables as one HTML file.
+
+    It needs no server and stores nothing. The exit status is 1 if anything was left out.
+    """
+    from rotwatch.analysis.building import columns_from_attempts
+    from rotwatch.analysis.query import Query, QueryError
+    from rotwatch.analysis.rot import assess_rot
+    from rotwatch.dashboard.report import render_report
+
+    try:
+        query = Query.parse([("edges", [edges or ""])])
+    except QueryError as error:
+        raise click.BadParameter(error.message, param_hint="--edges") from None
+    if any(path.resolve() == output.resolve() for path in paths):
+        raise click.BadParameter("This would overwrite an input.", param_hint="--output")
+    attempts = _Attempts()
+    summary = read_into(attempts.add, paths, options, partial=partial)
+    incomplete = report_problems(summary)
+    if not attempts.by_id:
+        raise click.ClickException("No attempts were read, so no report was written.")
+    columns = columns_from_attempts(attempts.by_id.values())
+    query = query.resolved(columns)
+    rot = assess_rot(columns, query)
+    source = click.format_filename(", ".join(path.resolve().name for path in paths))
+    page = render_report(columns, query, rot, source[:_NAME_LENGTH], _left_out(summary))
+    try:
+        output.write_text(page, encoding="utf-8", errors="replace", newline="")
+    except OSError as error:
+        raise click.ClickException(f"{output} cannot be written: {error.strerror}.") from None
+    click.echo(f"{rot.verdict}: {rot.summary}")
+    click.echo(f"Wrote {output} from {counted(len(columns), 'attempt')}.", err=True)
+    if incomplete:
+        sys.exit(1)
+
+
+class _Attempts:
+    """Stands in for the store: an id counts once, and no verdict is lost to a copy without one."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[object, Attempt] = {}
+
+    def add(self, attempts: list[Attempt]) -> Stored:
+        before = len(self.by_id)
+        for new in attempts:
+            old = self.by_id.get(new.id)
+            same_patch = old and (
+                not (old.patch_id and new.patch_id) or old.patch_id == new.patch_id
+            )
+            if (
+                old
+                and same_patch
+                and new.passed is None
+                and (old.passed is not None or not new.error)
+            ):
+                new.passed, new.error = old.passed, old.error
+            if old and new.occurred_at is None:
+                new.occurred_at = old.occurred_at
+            self.by_id[new.id or object()] = new
+        created = len(self.by_id) - before
+        return Stored(created=created, updated=len(attempts) - created)
+
+
+def _left_out(summary: ImportSummary) -> str:
+    counts = {"file": len(summary.unreadable), "row": summary.rejected + summary.withheld}
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
+    return f"Left out of these figures: {' and '.join(parts)}." if parts else ""

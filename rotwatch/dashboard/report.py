@@ -1,0 +1,65 @@
+"""The Overview as one file that needs no server, database or network."""
+
+import base64
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path
+
+from django.conf import settings
+from django.template import Context, Engine
+
+from rotwatch.analysis.columns import Columns
+from rotwatch.analysis.query import Query
+from rotwatch.analysis.rot import Rot
+from rotwatch.charts.colours import Palette
+from rotwatch.dashboard import assets, plotly_script
+from rotwatch.dashboard.summary import summarize
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_STATIC = _PACKAGE / "dashboard" / "static"
+_FONT = "fonts/inter-latin.woff2"
+
+
+def render_report(columns: Columns, query: Query, rot: Rot, source: str, left_out: str = "") -> str:
+    """`source` names what was read, and `left_out` says what could not be."""
+    summary = summarize(columns, query, rot, Palette(columns))
+    style = "\n".join(map(_text, assets.STYLES))
+    theme_script = _text(assets.THEME_SCRIPT)
+    plotly = plotly_script.source().decode().replace("</script", r"<\/script")
+    scripts = [plotly, *map(_text, assets.READING_SCRIPTS)]
+    context = {
+        "summary": summary,
+        "charts": summary.charts,
+        "rot": rot,
+        "source": source,
+        "left_out": left_out,
+        "attempts": len(columns),
+        "today": datetime.now(UTC).date(),
+        "logo": _inline("icon.svg", "image/svg+xml"),
+        "style": style.replace(f"../{_FONT}", _inline(_FONT, "font/woff2")),
+        "theme_script": theme_script,
+        "scripts": scripts,
+        "script_hashes": " ".join(map(_policy_hash, (theme_script, *scripts))),
+    }
+    return _engine().get_template("report.html").render(Context(context))
+
+
+def _engine() -> Engine:
+    # The project's own settings would make a data folder and a secret key.
+    if not settings.configured:
+        settings.configure(USE_I18N=False)
+    folders = [str(_PACKAGE / "templates"), str(_PACKAGE.parent / "templates")]
+    return Engine(folders, libraries={"ui": "rotwatch.dashboard.templatetags.ui"})
+
+
+def _text(name: str) -> str:
+    return (_STATIC / name).read_text(encoding="utf-8")
+
+
+def _inline(name: str, media_type: str) -> str:
+    data = base64.b64encode((_STATIC / "rotwatch" / name).read_bytes()).decode()
+    return f"data:{media_type};base64,{data}"
+
+
+def _policy_hash(script: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
