@@ -10,7 +10,8 @@ from ingest.window.values import first, get, items, string
 
 _DEEPEST = 8
 _MEDIA = {"image", "image_url", "input_image", "document", "audio", "file", "blob", "uri"}
-_FENCE = re.compile(r"^```(\w*)[^\n]*\n(.*?)\n```", re.DOTALL | re.MULTILINE)
+_FENCE = re.compile(r"^```(\w*+)[^\n]*+\n(.*?)\n```", re.DOTALL | re.MULTILINE)
+_LONE_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*+\n(.*)\n```", re.DOTALL)
 _SHELL_FENCES = {"bash", "sh", "shell", "mswea_bash_command"}
 _TAGGED = re.compile(r"<(mswea_bash_command|execute_bash|command)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _SEARCH_BLOCK = re.compile(
@@ -94,7 +95,7 @@ def written_actions(text: str) -> tuple[str, list[Action]]:
         text = _SEARCH_BLOCK.sub(lambda found: take(found, "edit", path=found[1]), text)
     elif text.count("```") < 400:
         # A command may write Markdown, so a lone block runs to the reply's last fence.
-        lone = re.search(r"```(?:bash|mswea_bash_command)\s*\n(.*)\n```", text, re.DOTALL)
+        lone = _LONE_FENCE.search(text)
         if lone and "<<" in lone[1] and text.count("```bash") <= 1:
             text = text[: lone.start()] + take(lone, "bash", command=lone[1]) + text[lone.end() :]
         else:
@@ -103,4 +104,8 @@ def written_actions(text: str) -> tuple[str, list[Action]]:
         text = _TAGGED.sub(lambda found: take(found, "bash", command=found[2]), text)
     if not actions and (shows_diff(text) or text.startswith("*** Begin Patch")):
         return "", [Action("apply_patch", {"patch": text}, text)]
+    if actions[1:] and all(each.tool == "bash" for each in actions):
+        # However many commands a reply holds, one message answers them.
+        script = "\n".join(string(each.arguments["command"]) for each in actions)
+        return text, [Action("bash", {"command": script}, "".join(each.text for each in actions))]
     return text, actions

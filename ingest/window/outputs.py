@@ -41,8 +41,11 @@ _NEVER_RAN = re.compile(
 _DIFF = re.compile(r"^diff --git a/|^--- \S.*\n\+\+\+ \S.*\n@@ ", re.MULTILINE)
 _REFUSED_EDIT = re.compile(
     r"\s*(?:OBSERVATION:\s*)?(?:ERROR:|Error:|<tool_use_error>|No replacement was performed"
-    r"|Your proposed edit has introduced|apply_patch verification failed|Invalid `"
-    r'|\{"success": false|\{"error":)'
+    r"|\[?Your proposed edit has introduced|apply_patch verification failed|Invalid `"
+    r'|\{"success": false|\{"error":|\[No exact match)'
+)
+_REFUSED_REPLY = re.compile(
+    r"^(?:Please always provide EXACTLY ONE|Format error|Tool call error|Your output was not form)"
 )
 # Runners announce themselves at the start of their output and sum up at its end.
 _ENDS = 1500
@@ -70,6 +73,11 @@ def shows_diff(text: str) -> bool:
 
 def refuses_edit(text: str) -> bool:
     return _REFUSED_EDIT.match(text[:300]) is not None
+
+
+def refuses_reply(text: str) -> bool:
+    """Whether the harness ran nothing, because the reply broke its format."""
+    return _REFUSED_REPLY.search(text[:100]) is not None
 
 
 def result_of_tests(text: str, status: int | None) -> bool | None:

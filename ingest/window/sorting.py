@@ -73,9 +73,11 @@ class Sorter:
         return list(dict.fromkeys(p for action in actions for p in self.effects[action].viewed))
 
     def _refused(self, action: Action) -> bool:
-        if self.effects[action].status_of != "edit":
-            return False
-        return action.failed or bool(action.exit_code) or outputs.refuses_edit(action.output or "")
+        output = action.output or ""
+        failed = action.failed or bool(action.exit_code) or outputs.refuses_edit(output)
+        return (failed and self.effects[action].status_of == "edit") or outputs.refuses_reply(
+            output
+        )
 
     def _aims_at_patch(self, effect: Effect) -> bool:
         paths = effect.edited

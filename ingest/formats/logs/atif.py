@@ -11,7 +11,7 @@ from ingest.window.thread import Action, Message, Role, Thread
 from ingest.window.usage import PromptCount, thread_windows
 from ingest.window.values import count, first, get, items, moment, string
 
-_KEYSTROKES = re.compile(r"<keystrokes[^>]*>(.*?)</keystrokes>", re.DOTALL)
+_KEYSTROKES = re.compile(r"<keystrokes[^>]{0,200}>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
 _MOST_CONTINUATIONS = 1_000
 
 

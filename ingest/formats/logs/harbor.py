@@ -64,6 +64,7 @@ def _log(file: File, trajectory: object, task_id: str) -> Log:
         thread=thread,
         task_id=task_id,
         identity=(get(trajectory, "session_id"), started) if started else (),
+        time=moment(started),
         harness=versioned(string(get(agent, "name")) or "ATIF", get(agent, "version")),
         # Where steps name different models, the one that made the edit counts.
         model=None if len(overridden) > 1 else string(get(agent, "model_name")),
@@ -90,7 +91,7 @@ def _trial(file: File, result: object, trial: Path) -> Iterator[Log]:
             log.task_id, log.place = f"{task}/{name}", f"step {name}"
         log.identity = log.identity or (trial_name, get(result, "id"))
         log.run_folder = (file.tree.place / trial.relative_to(file.tree.root).as_posix()).parent
-        log.time = moment(first(result, "finished_at", "started_at"))
+        log.time = moment(first(result, "finished_at", "started_at")) or log.time
         log.cost_usd = number(get(step, "agent_result", "cost_usd")) or log.cost_usd
         _describe_agent(log, result)
         rewards = get(step, "verifier_result", "rewards")
@@ -133,7 +134,7 @@ def _wrapped(file: File, wrapper: object) -> Log:
     trial = first(wrapper, "trial_id", "trial_name")
     log.identity = log.identity or ((trial,) if trial else ())
     log.run_folder = run_folder(file, task)
-    log.time = moment(first(wrapper, "ended_at", "finished_at", "started_at"))
+    log.time = moment(first(wrapper, "ended_at", "finished_at", "started_at")) or log.time
     log.passed = _passed(first(wrapper, "reward", "rewards", "resolved"))
     return log
 

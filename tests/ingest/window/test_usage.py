@@ -1,0 +1,58 @@
+import csv
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from ingest.window.usage import PromptCount, thread_windows, window_tokens
+from ingest.window.values import count, get, moment
+
+ANTHROPIC = {"input_tokens": 5, "cache_read_input_tokens": 80, "cache_creation_input_tokens": 15}
+
+
+def test_every_real_usage_object_gives_its_expected_window(samples):
+    usages = json.loads((samples / "provider-usage/usages.json").read_text())
+    with (samples / "provider-usage/expected-windows.csv").open() as table:
+        rows = list(csv.DictReader(table))
+    found = [window_tokens(usages[int(row["index"])]["body"]) for row in rows]
+    assert len(rows) > 1500
+    assert found == [int(row["window_tokens"]) or None for row in rows]
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        ANTHROPIC,
+        SimpleNamespace(usage=SimpleNamespace(**ANTHROPIC)),
+        {"input_tokens": 900, "iterations": [{"type": "message", **ANTHROPIC}, {"type": "x"}]},
+        {**ANTHROPIC, "prompt_tokens": 100},
+        {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 80}},
+        {"input_tokens": 100, "cache_read_input_tokens": None},
+        {"usageMetadata": {"promptTokenCount": 100, "cachedContentTokenCount": 80}},
+        {"inputTokens": 20, "cacheReadInputTokens": 80, "cacheReadInputTokenCount": 80},
+    ],
+)
+def test_the_cache_is_counted_once(usage):
+    assert window_tokens(usage) == 100
+
+
+@pytest.mark.parametrize(
+    "usage", [None, "9", {}, {"prompt_tokens": 0}, {"input_tokens": -1}, {"input_tokens": True}]
+)
+def test_zero_or_malformed_usage_is_unknown(usage):
+    assert window_tokens(usage) is None
+
+
+@pytest.mark.parametrize(
+    ("proof", "windows"),
+    [((100, 60, 40), [100, 500]), ((70, 60, 40), [110, 510]), ((5, 60, 40), [105, 610])],
+)
+def test_one_call_decides_how_a_whole_thread_counts_its_cache(proof, windows):
+    assert thread_windows([PromptCount(*proof), PromptCount(500, 100, 10)]) == windows
+
+
+def test_values_of_the_wrong_kind_are_absent():
+    assert get({"a": "text"}, "a", "upper") is None
+    assert [count(value) for value in ("12", 12.0, 1.5, float("nan"))] == [12, 12, None, None]
+    assert moment(1_750_000_000_000) == moment(1_750_000_000) == moment("2025-06-15T15:06:40Z")
+    assert [moment(value) for value in (0, 1e200, "soon", True)] == [None] * 4
