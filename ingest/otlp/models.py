@@ -21,10 +21,10 @@ class Trace(models.Model):
 
 
 class Link(models.Model):
-    """A conversation, response or attempt id that a trace holds, hashed with its project."""
+    """A conversation, response or attempt id in a trace, hashed; or a trace that it judges."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    key = models.CharField(max_length=32)
+    key = models.CharField(max_length=56)
     # Expiry deletes the links itself, so that Django need not load the traces to find them.
     trace = models.ForeignKey(Trace, models.DO_NOTHING, related_name="+", db_constraint=False)
 

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from ingest import table
 from ingest.formats.otlp.facts import Fact
-from ingest.formats.otlp.joining import Claim, join
+from ingest.formats.otlp.joining import Claim, join, standing
 from ingest.formats.otlp.reasons import Reason, explain, problem_text
 from ingest.formats.otlp.reducing import Reducer
 from ingest.formats.otlp.rule import Rule
@@ -57,7 +57,7 @@ class Joined:
         self._batch, self._rule = batch, rule
         self.tree = Tree(batch.facts(), rule)
         self.claims: dict[str, list[Claim]] = defaultdict(list)
-        self.attempts: list[tuple[Claim, Attempt]] = []
+        valid: dict[Claim, Attempt] = {}
         self._used: set[str] = set()
         limits, zone = current_limits(), batch.project.zone
         conversations = set()
@@ -72,10 +72,11 @@ class Joined:
             elif claim.task is not None:
                 if checked.window_limit is None and checked.model:
                     checked.window_limit = batch.project.window_limits.get(checked.model)
-                self.attempts.append((claim, checked))
+                valid[claim] = checked
                 if claim.found:
                     self._used.add(claim.found.call.fact.trace)
                     conversations.add(claim.conversation)
+        self.attempts = [(claim, valid[claim]) for claim in standing(valid)]
         if conversations := conversations - {None}:
             self._used |= {c.fact.trace for c in self.tree.calls if c.conversation in conversations}
 

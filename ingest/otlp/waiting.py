@@ -12,10 +12,11 @@ from django.utils import timezone
 from ingest import table
 from ingest.formats.otlp.facts import Fact, digest, links
 from ingest.models import Project
+from ingest.otlp import sql
 from ingest.otlp.models import Link, Trace
 
 KEPT_FOR = timedelta(days=7)
-MOST_SPANS = 200_000
+MOST_SPANS = 100_000
 MOST_LINKED_TRACES = 1_000
 _CHUNK = 900
 
@@ -45,11 +46,11 @@ class Batch:
 
     def __init__(self, project: Project, traces: Collection[str], arrived: Iterable[Fact] = ()):
         self.project = project
-        self.rows: dict[str, Trace] = {}
+        self._states: dict[str, str] = {}
         self.held: dict[str, Held] = {}
         self.overflowing: set[str] = set()
         self.crowded = False
-        self._new_links: list[Link] = []
+        self._new_links: list[tuple[str, str]] = []
         self._load(traces)
         self._merge(arrived)
         followed: set[str] = set()
@@ -64,10 +65,9 @@ class Batch:
         return f"{self.project.pk}:{trace}"
 
     def _load(self, traces: Collection[str]) -> None:
-        for chunk in chunked(map(self._row_id, traces)):
-            for row in Trace.objects.filter(pk__in=chunk):
-                self.rows[trace_id(row.pk)] = row
-                self.held[trace_id(row.pk)] = _decode(row.held)
+        for row in sql.traces_by_id([self._row_id(trace) for trace in traces]):
+            self._states[trace_id(row.id)] = row.state
+            self.held[trace_id(row.id)] = _decode(row.held)
         for trace in traces:
             self.held.setdefault(trace, Held())
 
@@ -90,24 +90,23 @@ class Batch:
             facts = self.held[trace].facts
             for key in set().union(*map(links, facts)):
                 holders[digest((self.project.pk, key))].add(trace)
-            found.update(e.target[0] for fact in facts for e in fact.evaluations if e.target)
-        judges = {digest((self.project.pk, f"trace {trace}")) for trace in traces}
+            for target in {e.target[0] for fact in facts for e in fact.evaluations if e.target}:
+                holders[self._row_id(target)].add(trace)
+                found.add(target)
+        # A judge's trace is filed under the id of the trace that it judges.
+        judged = set(map(self._row_id, traces))
         members: dict[str, set[str]] = defaultdict(set)
-        for chunk in chunked((holders.keys() | judges) - followed):
-            for key, row_id in Link.objects.filter(key__in=chunk).values_list("key", "trace_id"):
-                members[key].add(trace_id(row_id))
+        for key, row_id in sql.links_by_key((holders.keys() | judged) - followed):
+            members[key].add(trace_id(row_id))
         for key in (holders.keys() | members.keys()) - followed:
             ours, theirs = holders[key], members[key]
             # A session id that never changes would otherwise make each request load everything.
-            if len(theirs) >= MOST_LINKED_TRACES and key not in judges and not ours <= theirs:
+            if len(theirs) >= MOST_LINKED_TRACES and not ours <= theirs:
                 self.crowded = True
                 if ours.isdisjoint(theirs):
                     continue
             else:
-                self._new_links += [
-                    Link(project_id=self.project.pk, key=key, trace_id=self._row_id(trace))
-                    for trace in ours - theirs
-                ]
+                self._new_links += [(key, self._row_id(trace)) for trace in ours - theirs]
             found |= theirs
             followed.add(key)
         return found
@@ -118,36 +117,27 @@ class Batch:
         expires_at = (now + KEPT_FOR + timedelta(hours=1)).replace(
             minute=0, second=0, microsecond=0
         )
-        written, touched = [], []
-        for trace, held in self.held.items():
-            row = self.rows.get(trace)
-            if not held.facts:
-                continue
-            if row and trace not in changed and trace not in arrived and row.state == states[trace]:
-                if arrived and row.expires_at != expires_at:
-                    touched.append(row.pk)
-                continue
-            written.append(
-                Trace(
-                    id=self._row_id(trace),
-                    project_id=self.project.pk,
-                    held=msgspec.json.encode(held),
-                    state=states[trace],
-                    has_evaluations=any(fact.evaluations for fact in held.facts),
-                    received_at=row.received_at if row and trace not in arrived else now,
-                    expires_at=row.expires_at if row and not arrived else expires_at,
-                )
-            )
-        Trace.objects.bulk_create(
-            written,
-            batch_size=_CHUNK,
-            update_conflicts=True,
-            unique_fields=["id"],
-            update_fields=["held", "state", "has_evaluations", "received_at", "expires_at"],
+        sql.put_traces(
+            self.project.pk,
+            [self._row(t, states[t]) for t in arrived if self.held[t].facts],
+            now,
+            expires_at,
         )
-        Link.objects.bulk_create(self._new_links, batch_size=_CHUNK, ignore_conflicts=True)
-        for chunk in chunked(touched):
-            Trace.objects.filter(pk__in=chunk).update(expires_at=expires_at)
+        sql.add_links(self.project.pk, self._new_links)
+        others = self._states.keys() - arrived
+        for trace in others:
+            if trace in changed or states[trace] != self._states[trace]:
+                row = self._row(trace, states[trace])
+                Trace.objects.filter(pk=row.id).update(held=row.held, state=row.state)
+        for chunk in chunked(map(self._row_id, others if arrived else ())):
+            Trace.objects.filter(pk__in=chunk).exclude(expires_at=expires_at).update(
+                expires_at=expires_at
+            )
+
+    def _row(self, trace: str, state: str) -> sql.TraceRow:
+        held = self.held[trace]
+        evaluated = any(fact.evaluations for fact in held.facts)
+        return sql.TraceRow(self._row_id(trace), msgspec.json.encode(held), state, evaluated)
 
 
 def expire_traces(now: datetime | None = None) -> int:

@@ -10,7 +10,15 @@ from ingest.formats.base import Document, FormatError, ReadOptions, Row
 from ingest.formats.otlp.facts import Fact
 from ingest.formats.otlp.from_json import json_signals
 from ingest.formats.otlp.from_protobuf import protobuf_signals
-from ingest.formats.otlp.joining import Claim, attempt_id, inherited, join, measured, moment
+from ingest.formats.otlp.joining import (
+    Claim,
+    attempt_id,
+    inherited,
+    join,
+    measured,
+    moment,
+    standing,
+)
 from ingest.formats.otlp.reducing import Reducer
 from ingest.formats.otlp.rule import Rule
 from ingest.formats.otlp.signals import Signal
@@ -73,7 +81,7 @@ class OtlpExports:
         if not self._names:
             return None
         tree = Tree(self._facts, self._rule)
-        claims = join(tree, self._rule)
+        claims = standing(join(tree, self._rule))
         rows = [self._row(claim) for claim in claims] + list(self._unjudged(tree, claims))
         warnings = [*self._reducer.warnings, *self._warnings(claims, rows)]
         others = f" and {len(self._names) - 1:,} more" if len(self._names) > 1 else ""
@@ -88,13 +96,12 @@ class OtlpExports:
 
     def _unjudged(self, tree: Tree, claims: list[Claim]) -> Iterator[Row]:
         """A file is all there is, so a run in it without a verdict is a pending attempt."""
+        # (trace or conversation, task). A call that names no task goes with any verdict there.
         judged: set[tuple[str | None, str | None]] = set()
         for claim in claims:
-            traces = (claim.place[0], claim.found and claim.found.call.fact.trace)
-            judged |= {
-                (run, task) for run in (*traces, claim.conversation) for task in (claim.task, None)
-            }
-        judged -= {(None, task) for _, task in judged}
+            call_trace = claim.found.call.fact.trace if claim.found else None
+            for run in filter(None, (claim.place[0], call_trace, claim.conversation)):
+                judged |= {(run, claim.task), (run, None)}
         runs: dict[tuple[Place, str | None], list[ModelCall]] = defaultdict(list)
         for call in tree.calls:
             if judged.isdisjoint({(call.fact.trace, call.task), (call.conversation, call.task)}):

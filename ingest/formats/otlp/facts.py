@@ -98,7 +98,7 @@ def digest(value: object) -> str:
 
 
 def links(fact: Fact) -> set[str]:
-    """Keys that this fact shares with any other trace that bears on its attempts."""
+    """Ids that this fact may share with another trace, which then bears on its attempts."""
     keys = set()
     for said in (fact.said, fact.resource, *(each.said for each in fact.evaluations)):
         if said and said.conversation:
@@ -110,6 +110,4 @@ def links(fact: Fact) -> set[str]:
     for evaluation in fact.evaluations:
         if evaluation.response_id:
             keys.add(f"response {evaluation.response_id}")
-        if evaluation.target:
-            keys.add(f"trace {evaluation.target[0]}")
     return keys

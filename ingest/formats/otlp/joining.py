@@ -21,7 +21,7 @@ _SIZE = {"context_tokens", "usage"}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Claim:
     """A span or evaluation that stands for an attempt. `values` may still lack a task."""
 
@@ -37,6 +37,8 @@ class Claim:
     task: str | None = None
     conversation: str | None = None
     found: Found | None = None
+    # What is said of it, the nearest first.
+    sayings: list[Said] = field(default_factory=list)
 
     @property
     def order(self) -> tuple[int, str, Place]:
@@ -60,9 +62,13 @@ def join(tree: Tree, rule: Rule) -> list[Claim]:
     for claim in claims:
         _fill(tree, claim)
     _number_patches(tree, claims)
-    # Where spans share a `rotwatch.id`, the latest stands, but no verdict gives way to none.
-    claims.sort(key=lambda claim: (claim.values["passed"] is not None, claim.order))
-    latest = {str(claim.values["id"]): claim for claim in claims}
+    return claims
+
+
+def standing(claims: Iterable[Claim]) -> list[Claim]:
+    """Where spans share a `rotwatch.id` the latest stands, but no verdict gives way to none."""
+    ranked = sorted(claims, key=lambda claim: (claim.values["passed"] is not None, claim.order))
+    latest = {str(claim.values["id"]): claim for claim in ranked}
     return sorted(latest.values(), key=lambda claim: claim.order)
 
 
@@ -125,19 +131,11 @@ def _without_doubles(tree: Tree, claims: list[Claim]) -> list[Claim]:
     return [claim for claim in kept if claim.evaluation or claim.place not in absorbed]
 
 
-def _around(tree: Tree, claim: Claim) -> list[Said]:
-    """What is said of a claim, the nearest first."""
+def _describe(tree: Tree, claim: Claim) -> None:
     home = place_of(claim.fact)
-    sayings = claim.own + tree.sayings(home)
+    sayings = claim.sayings = claim.own + tree.sayings(home)
     if claim.place != home:
         sayings += tree.sayings(claim.place)
-    if claim.found:
-        sayings += tree.sayings(place_of(claim.found.call.fact))
-    return sayings
-
-
-def _describe(tree: Tree, claim: Claim) -> None:
-    sayings = _around(tree, claim)
     claim.task, claim.conversation = tree.task(sayings), conversation_of(sayings)
     if all(said.fields.get(name) is None for said in claim.own for name in _SIZE):
         claim.found = tree.last_call(claim.place, claim.time, claim.task, claim.conversation)
@@ -178,8 +176,9 @@ def inherited(sayings: Iterable[Said], own: list[Said]) -> tuple[dict[str, Any],
     """The fields that hold where `sayings` do. The nearest wins, and tags add up."""
     values: dict[str, Any] = {}
     problems: list[Problem] = []
-    for said in sayings:
-        skipped = () if any(said is each for each in own) else _NOT_INHERITED
+    owned = set(map(id, own))
+    for identity, said in {id(said): said for said in sayings}.items():
+        skipped = () if identity in owned else _NOT_INHERITED
         for name, message in said.problems:
             root = name.partition(".")[0]
             problem = Problem(name, message)
@@ -209,7 +208,8 @@ def _fill(tree: Tree, claim: Claim) -> None:
     values: dict[str, Any] = {"id": claim.id, "passed": None}
     if claim.time:
         values["occurred_at"] = moment(claim.time)
-    stated, claim.problems = inherited(_around(tree, claim), claim.own)
+    of_call = tree.sayings(place_of(claim.found.call.fact)) if claim.found else []
+    stated, claim.problems = inherited(claim.sayings + of_call, claim.own)
     if claim.found:
         values |= measured(claim.found)
         # An evaluation may run long after the patch was made.

@@ -51,7 +51,7 @@ def explain(facts: Sequence[Fact], claims: Sequence[Claim], rule: Rule, used: bo
         return Reason(State.NO_RULE, f"The evaluation has no {wanted}, which the rule looks at.")
     if evaluations:
         wanted = f"the rule asks for {rule.name!r}" if rule.name else "no rule is set"
-        return Reason(State.NO_RULE, f"It has the evaluation {listing(evaluations)}, but {wanted}.")
+        return Reason(State.NO_RULE, f"It is evaluated as {listing(evaluations)}, but {wanted}.")
     if any(fact.call or fact.summed or fact.fields for fact in facts):
         wanted = f" or an evaluation named {rule.name!r}" if rule.name else " or an evaluation"
         return Reason(State.NO_VERDICT, f"Waiting for a span with rotwatch.passed{wanted}.")
@@ -70,5 +70,5 @@ def task_attributes(facts: Sequence[Fact]) -> set[str]:
 
 def _why_no_size(facts: Sequence[Fact]) -> str:
     if any(fact.summed for fact in facts) and not any(fact.call for fact in facts):
-        return "Only an agent's span has a token count, and that is a sum over its calls."
-    return "No model call of the agent's has arrived that starts before the verdict."
+        return "Stored with an unknown size: the agent's own token count is a sum over its calls."
+    return "Stored with an unknown size: no model call from before the verdict has arrived."

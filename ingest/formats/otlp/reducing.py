@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from ingest.formats.base import FormatError, ReadOptions
+from ingest.formats.base import ReadOptions
 from ingest.formats.otlp import calls
 from ingest.formats.otlp.facts import (
     PREFIX,
@@ -24,8 +24,8 @@ from ingest.formats.otlp.facts import (
 )
 from ingest.formats.otlp.rule import Rule
 from ingest.formats.otlp.signals import Attributes, Signal
-from ingest.formats.tables.cells import CellReader, Parser, fill
-from ingest.formats.tables.errors import shown
+from ingest.formats.tables.cells import CellReader, Parser, put
+from ingest.formats.tables.errors import AmbiguityError, CellError, shown
 from ingest.formats.tables.names import target
 from ingest.limits import Limits
 from ingest.record import FIELDS
@@ -101,8 +101,9 @@ class Reducer:
 
     def _said(self, attributes: Attributes) -> Said | None:
         said = Said(conversation=self._text(attributes, *_CONVERSATION))
-        cells = []
-        for name, value in (attributes | _metadata(attributes)).items():
+        if "metadata" in attributes:
+            attributes = attributes | _metadata(attributes["metadata"])
+        for name, value in attributes.items():
             if len(name) > 1_000:
                 continue
             if name == self._task_attribute or (
@@ -110,14 +111,22 @@ class Reducer:
                 and len(said.labels) < _MOST_LABELS
                 and _ONE_WORD.fullmatch(str(value))
             ):
-                said.labels[name] = self._text({name: value}, name) or ""
+                said.labels[name] = self._text(attributes, name) or ""
             if name.startswith(PREFIX) and (field := self._field(name)):
-                if field not in self._parsers:
-                    self._parsers[field] = self._cells.parser(field)
-                cells.append((field, self._parsers[field], value))
-        if cells:
-            _read_fields(said, cells)
+                self._read(said, field, value)
         return said if said.fields or said.problems or said.labels or said.conversation else None
+
+    def _read(self, said: Said, field: str, value: Any) -> None:
+        if field not in self._parsers:
+            self._parsers[field] = self._cells.parser(field)
+        try:
+            value = self._parsers[field](value)
+        except (CellError, AmbiguityError) as error:
+            vague = isinstance(error, AmbiguityError)  # its message names an option of tables
+            said.problems.append((field, f"{shown(value)} is ambiguous." if vague else str(error)))
+            said.fields.setdefault(field.partition(".")[0], None)
+        else:
+            put(said.fields, field, value.isoformat() if isinstance(value, datetime) else value)
 
     def _field(self, name: str) -> str | None:
         field = _field(name.removeprefix(PREFIX))
@@ -167,21 +176,9 @@ class Reducer:
         )
 
 
-def _read_fields(said: Said, cells: list[tuple[str, Parser, Any]]) -> None:
-    values: dict[str, Any] = {}
-    for cell in cells:
-        try:
-            said.problems += [(cell[0], each.message) for each in fill(values, [cell], "")]
-        except FormatError:
-            said.problems.append((cell[0], f"{shown(cell[2])} can be read in two ways."))
-    if isinstance(time := values.get("occurred_at"), datetime):
-        values["occurred_at"] = time.isoformat()
-    said.fields = values
-
-
-def _metadata(attributes: Attributes) -> Attributes:
+def _metadata(text: Any) -> Attributes:
     """OpenInference keeps a user's own keys in one JSON attribute."""
-    if type(text := attributes.get("metadata")) is not str:
+    if type(text) is not str:
         return {}
     try:
         keys = msgspec.json.decode(text, type=dict[str, Any])

@@ -106,6 +106,14 @@ def test_a_deleted_attempt_returns_only_when_it_is_sent_again(api):
     assert len(stored(api)) == 1
 
 
+def test_a_bad_span_does_not_displace_a_good_one_with_its_id(api):
+    record = fields(id="x", task_id="a", passed=True, context_tokens=9)
+    send(api, [span("good", attributes=record)])
+    reply = send(api, [span("bad", "", 5, attributes=record | fields(context_tokens=-1))])
+    assert reply.json()["partialSuccess"]["rejectedSpans"] == "1"
+    assert outline(stored(api)) == [("a", 9, True, 1)]
+
+
 def test_a_session_id_that_never_changes_stops_joining(api, monkeypatch):
     monkeypatch.setattr(waiting, "MOST_LINKED_TRACES", 2)
     replies = [send(api, [call("c", "", 1, 5, {"session.id": "s"}, trace=name)]) for name in "abca"]

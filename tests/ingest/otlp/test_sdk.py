@@ -96,7 +96,7 @@ def test_evaluations_from_the_sdk_end_as_points_on_the_chart(server, page, sign_
     logs.shutdown()
 
     sign_in(page, server)
-    page.goto(f"{server.url}/p/default/telemetry/")
+    page.goto(f"{server.url}/p/default/setup/telemetry/")
     assert page.get_by_text("but no rule is set").count() == 8
     page.get_by_label("Evaluation name").fill("tests")
     page.get_by_label("Task attribute").fill("task.id")
@@ -107,4 +107,6 @@ def test_evaluations_from_the_sdk_end_as_points_on_the_chart(server, page, sign_
     page.goto(f"{server.url}/p/default/context/?model=sdk")
     page.wait_for_selector(".js-plotly-plot .point")
     drawn = page.evaluate("document.querySelector('.js-plotly-plot').data.map(t => [t.x, t.y])")
-    assert [[32_000, 128_000], [0.75, 0.25]] in drawn
+    assert ([32_000, 128_000], [0.75, 0.25]) in [
+        ([round(2**x, -3) for x in xs], ys) for xs, ys in drawn if None not in xs
+    ]

@@ -1,0 +1,65 @@
+from html import unescape
+
+import pytest
+
+from tests.support.otlp import RULE, RUNS, call, fields, log, result, send, span
+
+PAGE = "/p/acme/setup/telemetry/"
+FORM = {"name": "tests", "task_attribute": "task.id", "by": "label", "passing": "pass, ok"}
+SUMMED = {"gen_ai.operation.name": "invoke_agent"}
+
+
+def test_an_empty_page_shows_how_to_send(viewer):
+    text = viewer.get(PAGE).text
+    assert "Nothing yet" in text
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT=http://testserver" in text
+
+
+@pytest.mark.parametrize(
+    ("signals", "state", "reason"),
+    [
+        ([span("http")], "unrelated", "no model call with a token count"),
+        ([call("chat", "run", 1, 5)], "no_verdict", "or an evaluation named 'tests'"),
+        ([log("run", 1, result("pass", "style"))], "no_rule", "'style', but the rule asks for"),
+        ([log("run", 1, {"gen_ai.evaluation.name": "tests"})], "no_rule", "has no label"),
+        ([log("run", 1, result("pass") | {"case": "a"})], "no_task", "could hold it: 'case'"),
+        ([span("run", attributes=fields(task_id="a", passed=2))], "refused", "is not a verdict"),
+        ([call("run", "", 1, 5, SUMMED | fields(task_id="a", passed=True))], "no_size", "a sum"),
+        (RUNS["a conversation over several traces"][0], "stored", "verdict is in another trace"),
+    ],
+)
+def test_each_trace_says_how_far_it_has_come(api, viewer, signals, state, reason):
+    api.project.evaluation = RULE
+    api.project.save()
+    send(api, signals)
+    assert reason in unescape(viewer.get(PAGE, {"state": state}).text)
+
+
+def test_names_stay_text_and_a_refused_request_shows(api, viewer):
+    send(api, [span("<b>run</b>", attributes=fields(task_id="<b>a</b>", passed=True))])
+    api.client.post("/v1/traces", b"<b>", "text/<b>")
+    text = viewer.get(PAGE).text
+    assert "<b>" not in text
+    assert "&lt;b&gt;run" in text
+    assert "got 415" in text
+
+
+def test_an_editor_sets_the_rule(project, editor, viewer):
+    assert viewer.post(PAGE, FORM).status_code == 403
+    for changes, saved in [
+        ({}, RULE | {"pass_labels": ["pass", "ok"]}),
+        ({"by": "score", "passing": "0", "task_attribute": ""}, {"name": "tests", "min_score": 0}),
+        ({"name": "", "task_attribute": ""}, {}),
+    ]:
+        assert "The rule is saved" in editor.post(PAGE, FORM | changes, follow=True).text
+        project.refresh_from_db()
+        assert project.evaluation == saved
+
+
+@pytest.mark.parametrize(
+    "changes", [{"passing": " , "}, {"by": "score"}, {"by": "score", "passing": "nan"}]
+)
+def test_a_rule_that_could_never_pass_is_refused(project, editor, changes):
+    assert editor.post(PAGE, FORM | changes).status_code == 400
+    project.refresh_from_db()
+    assert project.evaluation == {}
