@@ -14,7 +14,6 @@ from rotwatch.analysis.building import columns_from_arrays
 from rotwatch.analysis.columns import CONTINUED, FRESH
 from rotwatch.analysis.query import Query
 from rotwatch.analysis.rot import assess_rot
-from rotwatch.analysis.trial import assess_trials
 
 
 def log(attempts, tasks, models):
@@ -30,6 +29,7 @@ def log(attempts, tasks, models):
         context=32_000 * 2**size,
         passed=passed,
         mode=np.where(fresh, FRESH, CONTINUED),
+        arm=np.where(rng.random(attempts) < 0.02, rng.integers(2, size=attempts), -1),
     )
 
 
@@ -47,10 +47,10 @@ def main():
         (attempts, 3),
     ):
         columns = log(attempts, tasks, models)
-        trials, times = assess_trials(columns), []
+        times = []
         for least in range(1_000, 1_007):
             start = time.process_time()
-            assess_rot(columns, Query(min_tokens=least), trials=trials)
+            assess_rot(columns, Query(min_tokens=least))
             times.append(time.process_time() - start)
         print(f"| {tasks:,} | {models} | {1000 * statistics.median(times):.0f} |", flush=True)
 

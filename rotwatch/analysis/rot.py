@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from rotwatch.analysis import rot_text
+from rotwatch.analysis.buckets import tokens_label
 from rotwatch.analysis.budget import DEFAULT_SHARE, KNOTS, Budget, find_budget
 from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import UNKNOWN, Columns
@@ -72,6 +73,7 @@ class _Judged:
     budget: Budget | None
     won: TrialReport | None
     finding: Finding
+    curve_tokens: int | None
 
 
 class _Judge:
@@ -109,7 +111,8 @@ class _Judge:
         reports = [
             trial.report
             for trial, outcomes in self._trials
-            if len(outcomes) or (trial.report.result == "running" and self._covers(trial.report))
+            if not trial.overturned
+            and (len(outcomes) or (trial.report.result == "running" and self._covers(trial.report)))
         ]
         return min(reports, key=lambda report: report.result != "running", default=None)
 
@@ -118,7 +121,7 @@ class _Judge:
 
     def _winner(self, model: int | None) -> TrialReport | None:
         for trial, outcomes in self._trials:
-            if trial.report.result == "restart":
+            if trial.won:
                 part = outcomes if model is None else outcomes.take(outcomes.model.codes == model)
                 if trial.speaks_for(part):
                     return trial.report
@@ -127,22 +130,25 @@ class _Judge:
     def judge(self, model: int | None = None) -> _Judged:
         won = self._winner(model)
         evidence = self.study.evidence(model, won is not None)
-        budget, tokens = None, won.restart_at if won else None
-        if tokens is None and evidence.curve_falls:
+        budget = None
+        if evidence.curve_falls:
             curve = self.marks_curve(self.curve_sample(evidence, model), model)
             budget = find_budget(curve, self._share)
+        tokens = (won.restart_at if won else None) or (budget.tokens if budget else None)
+        # A trial's threshold keeps the curve's range only where the two agree.
+        agreed = budget if budget and budget.tokens == tokens else None
         finding = Finding(
             verdict=evidence.verdict,
             summary=rot_text.summary(evidence, budget, won, self._axis),
             basis=evidence.basis,
             raw=Estimate.of(evidence.raw),
             same_task=Estimate.of(evidence.same_task),
-            budget_tokens=budget.tokens if budget else tokens,
-            budget_range=budget.range if budget else None,
+            budget_tokens=tokens,
+            budget_range=agreed.range if agreed else None,
             attempts=evidence.cells.attempts,
             tasks=evidence.cells.task_count,
         )
-        return _Judged(evidence, budget, won, finding)
+        return _Judged(evidence, agreed, won, finding, budget.tokens if budget else None)
 
 
 def find_rot(
@@ -251,6 +257,12 @@ def _other_caveats(
         found += whole.won.caveats
     elif trial and trial.result in ("continue", "no_difference"):
         found.append(Caveat("trial_not_won", trial.summary))
+    if whole.curve_tokens not in (None, whole.finding.budget_tokens):
+        text = (
+            "The budget is the trial's threshold. The same-task curve alone would put it at"
+            f" {tokens_label(whole.curve_tokens or 0)}, which another trial could test."
+        )
+        found.append(Caveat("curve_differs", text))
     if models_left_out:
         text = f"{counted(models_left_out, 'rarer model')} not listed: filter by model to see one."
         found.append(Caveat("models_left_out", text))

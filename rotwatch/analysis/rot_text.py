@@ -182,7 +182,8 @@ def steps(evidence: Evidence, running: TrialReport | None) -> list[Step]:
     if same_task is None or evidence.overlap < LITTLE_OVERLAP:
         text = (
             f"Repeat some tasks: about {designed:,} attempts on {_FEW_TASKS} or more, under the"
-            " same task_id and model, at sizes some four times apart."
+            " same task_id and model, at sizes some four times apart. A fresh control on them"
+            " would turn a fall into proof."
         )
         found.append(Step("repeat_tasks", text, designed))
     elif not same_task.falls:
@@ -219,7 +220,9 @@ def _fresh_control(evidence: Evidence, slope: Interval) -> Step:
     have = evidence.control_cells.varied.attempts if evidence.control else 0
     count, size = None, "as many attempts again"
     if falls(slope) and room > 0.25 and not have:
-        count = _roughly(max(evidence.cells.varied.attempts / room, 10 * _FEW_TASKS))
+        # A cell's first attempt only fixes its level, and says nothing of the slope.
+        cells = len(evidence.cells.varied)
+        count = _roughly(cells + max((evidence.cells.varied.attempts - cells) / room, cells))
         size = f"about {count:,} attempts"
     text = (
         f"{'Enlarge the' if have else 'Add a'} fresh control: {size} at the same tasks, several"

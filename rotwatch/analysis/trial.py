@@ -1,7 +1,7 @@
 """Restart trials: arms compared as assigned, one outcome a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import msgspec
@@ -94,13 +94,19 @@ class Trial:
     report: TrialReport
     # The record that gives each judged run its outcome.
     outcomes: Columns
+    # A later trial found that continuing is better, at this threshold or a higher one.
+    overturned: bool = False
+
+    @property
+    def won(self) -> bool:
+        return self.report.result == "restart" and not self.overturned
 
     def speaks_for(self, outcomes: Columns) -> bool:
         """Whether a win for restarting holds for a part of the trial's runs, such as one model's.
 
         A part is tested only once the whole has won, so this adds no false wins.
         """
-        if self.report.result != "restart":
+        if not self.won:
             return False
         if len(outcomes) >= 0.9 * len(self.outcomes):
             return True
@@ -110,7 +116,7 @@ class Trial:
     def leans_to_restart(self, outcomes: Columns) -> bool:
         """Whether the trial was won, and a part of its runs at least points the same way."""
         gap = sequential.difference(outcomes.arm == RESTART_ARM, outcomes.passed == PASSED)
-        return self.report.result == "restart" and gap is not None and gap[0] > 0
+        return self.won and gap is not None and gap[0] > 0
 
 
 def assess_trials(columns: Columns, plans: Sequence[Plan] = ()) -> list[Trial]:
@@ -124,7 +130,21 @@ def assess_trials(columns: Columns, plans: Sequence[Plan] = ()) -> list[Trial]:
     if (names.codes == UNKNOWN).any():
         others.append(None)
     wanted = [*((plan.name, plan) for plan in plans), *((name, None) for name in others)]
-    return [_assess(armed.take(names.matches([name])), name, plan) for name, plan in wanted]
+    trials = [_assess(armed.take(names.matches([name])), name, plan) for name, plan in wanted]
+    return [
+        replace(trial, overturned=any(_overturns(other, trial) for other in trials))
+        for trial in trials
+    ]
+
+
+def _overturns(later: Trial, earlier: Trial) -> bool:
+    new, old = later.report, earlier.report
+    return (
+        (new.result, old.result) == ("continue", "restart")
+        and new.model in (None, old.model)
+        and (new.restart_at or 0) >= (old.restart_at or 0)
+        and bool(later.outcomes.time[0] > earlier.outcomes.time[0])
+    )
 
 
 def _assess(records: Columns, name: str | None, plan: Plan | None) -> Trial:

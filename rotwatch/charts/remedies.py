@@ -30,7 +30,7 @@ def looks_chart(report: TrialReport, chart_id: str) -> Chart:
         evidence,
     ]
     x = {"range": [0, 1.02 * report.looks[-1].runs], **theme.titled("Runs with a verdict")}
-    y = {"range": [-reach, reach], "showgrid": True, **theme.titled("z")}
+    y = {"range": [-reach, reach], "showgrid": True, **theme.titled("Standard errors (z)")}
     columns = [
         Column("Runs", number, numeric=True),
         Column("z", _z, numeric=True),

@@ -46,6 +46,9 @@ def rot_chart(rot: Rot, query: Query) -> Chart:
         "Raw and same-task pass@1",
         theme.figure(traces, axis.layout(), theme.rate_axis(), 300, **layout),
         Table((Column("Context", axis.label), *_COLUMNS), rows, links),
+        subtitle="Same-task holds task and model fixed"
+        if any(point.same_task for point in rot.curve)
+        else "Raw only: too few tasks were seen in more than one bucket",
         footnote=footnote,
     )
 
@@ -96,6 +99,7 @@ def _budget_marks(rot: Rot, axis: theme.SizeAxis) -> tuple[dict[str, Any], str]:
         text = f"{verb} at {tokens_label(rot.budget_tokens)}"
         side = "right" if axis.buckets and x >= axis.x(axis.buckets[-1]) else "left"
         where = {"x": x, "y": 0.02, "yref": "paper", "xanchor": side, "yanchor": "bottom"}
+        where["xshift"] = 4 if side == "left" else -4
         annotations.append({**where, "text": text, "showarrow": False, "font": {"color": TEXT}})
         if rot.budget_range and len(set(rot.budget_range)) > 1:
             low, high = (axis.x(each * place / rot.budget_tokens) for each in rot.budget_range)

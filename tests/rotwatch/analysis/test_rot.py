@@ -176,6 +176,18 @@ def test_the_attempts_asked_for_are_about_enough():
     assert np.mean([rot_of(flat(seed, total)).verdict == "no_rot" for seed in range(30)]) > 0.6
 
 
+def test_the_control_asked_for_is_about_enough():
+    def proven(seed):
+        log = World(rot=-0.52, control=1).log(seed, 0.9)
+        continued = log.mode == CONTINUED
+        asked = rot_of(log.take(continued)).next_steps[0]
+        assert asked.code == "fresh_control"
+        turn = log.pk % 20 * 96 + log.task.codes
+        return rot_of(log.take(continued | (turn < asked.attempts))).verdict == "rot"
+
+    assert 0.6 < np.mean([proven(seed) for seed in range(30)]) < 1
+
+
 @pytest.mark.parametrize(
     ("log", "verdict"),
     [

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.rot import verdicts
-from benchmarks.rot.worlds import trial_log
+from benchmarks.rot.worlds import table_log, trial_log
 from rotwatch.analysis.building import columns_from_arrays, columns_from_attempts
 from rotwatch.analysis.columns import CONTINUE_ARM, RESTART_ARM
 from rotwatch.analysis.query import Query
@@ -32,9 +32,9 @@ def two_arms(restarted, continued, runs=200, model="a"):
     }
 
 
-def stacked(*parts):
+def stacked(*parts, tags=None):
     log = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return columns_from_arrays(task=np.arange(len(log["arm"])), **log)
+    return columns_from_arrays(task=np.arange(len(log["arm"])), tags=tags, **log)
 
 
 def test_the_published_effect_is_found_and_no_effect_is_not():
@@ -121,6 +121,30 @@ def test_a_trial_speaks_only_for_the_models_and_filters_that_show_its_effect():
     assert found.verdict == "rot"
     assert [each.model for each in found.models if each.verdict == "rot"] == ["rots"]
     assert assess_rot(columns, Query(filters={"arm": ("continue",)})).verdict != "rot"
+
+
+@pytest.mark.parametrize(("lost_at", "budget"), [(16_000, 32_000), (32_000, None)])
+def test_a_later_loss_overturns_a_win_unless_it_restarted_sooner(lost_at, budget):
+    won, lost = two_arms(0.8, 0.5), two_arms(0.5, 0.8)
+    tags = [{"trial": name} for name in ("won", "lost") for _ in range(400)]
+    columns = stacked(won | {"time": [0] * 400}, lost | {"time": [1] * 400}, tags=tags)
+    trials = assess_trials(columns, [Plan("lost", lost_at), Plan("won", 32_000)])
+    assert assess_rot(columns, Query(), trials=trials).budget_tokens == budget
+
+
+@pytest.mark.parametrize(("threshold", "span"), [(32_000, (32_000, 32_000)), (48_000, None)])
+def test_a_trials_threshold_comes_before_the_curves_budget(threshold, span):
+    log, arms = table_log(0), two_arms(0.8, 0.5)
+    columns = columns_from_arrays(
+        task=np.r_[log.task.codes, 1000 + np.arange(400)],
+        context=np.r_[log.context, arms["context"]],
+        passed=np.r_[log.passed, arms["passed"]],
+        arm=np.r_[log.arm, arms["arm"]],
+        tags=[{"trial": "t"}] * (len(log) + 400),
+    )
+    found = assess_rot(columns, Query(), trials=assess_trials(columns, [Plan("t", threshold)]))
+    assert (found.verdict, found.budget_tokens, found.budget_range) == ("rot", threshold, span)
+    assert ("curve_differs" in {each.code for each in found.caveats}) == (span is None)
 
 
 def test_an_arm_that_goes_unreported_is_noticed():
