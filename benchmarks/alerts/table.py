@@ -106,6 +106,13 @@ ROWS = (
     drop("15 points lost, 100 a week, weeks lean", World(100, "tilted", lost=0.15), 14, None),
     drop("10 points lost for good", World(lost=0.1), 120, None, Measure("resolved", resolved)),
     drop(
+        "15 lost for good, 100 a week",
+        World(100, lost=0.15),
+        120,
+        None,
+        Measure("resolved", resolved),
+    ),
+    drop(
         "10 points lost for 14 days",
         World(lost=0.1, recovers_after=14),
         28,

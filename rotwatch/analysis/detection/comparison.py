@@ -64,6 +64,10 @@ class Comparison:
             fit = fit_shift(_take(self._groups, self._within(part), hold_size))
         return fit.shift if fit else None
 
+    def shift_outside(self, part: Slice, *, hold_size: bool) -> Shift | None:
+        fit = fit_shift(_take(self._groups, ~self._within(part), hold_size))
+        return fit.shift if fit else None
+
     def measure(self, part: Slice, *, hold_size: bool) -> Shift | None:
         """`shift`, with its error widened by any dependence that the attempts show."""
         if not (found := self._fit_rows(part, hold_size)):

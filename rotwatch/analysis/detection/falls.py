@@ -23,8 +23,14 @@ THIN_BASELINE = 300
 LONG_BASELINE_DAYS = 182
 # How much better, in squared deviates, a slice must explain a fall than the whole does.
 SLICE_PENALTY = 5.0
+# A slice is not named if the attempts outside it fell by this deviate too.
+OUTSIDE_DEVIATE = 2.5
+# A revision needs more evidence than the finding had, or this share of it for another slice.
+NEW_SLICE_STRENGTH = 0.8
 RECOVERY_WINDOWS = (7, 14, 28, 56)
 RECOVERY_DEVIATE = 3.3
+# In an alert's first week, when the figure that opened it is still likely to be overstated.
+EARLY_RECOVERY_DEVIATE = 6.0
 
 
 def windows(history: History, day: int, options: DropOptions) -> list[tuple[int, float]]:
@@ -73,8 +79,10 @@ def has_recovered(
     dropped = figures_of(episode.finding).points / 100
     for first in sorted({max(day - days, episode.opened) + 1 for days in RECOVERY_WINDOWS}):
         if shift := since(first):
-            level = shift.change >= -max(shift.error, min(min_points / 100, -dropped / 2))
-            if level and shift.change - dropped >= RECOVERY_DEVIATE * shift.error:
+            level = shift.change >= -max(shift.error / 2, min(min_points / 100, -dropped / 2))
+            early = day - first + 1 < RECOVERY_WINDOWS[0]
+            bar = EARLY_RECOVERY_DEVIATE if early else RECOVERY_DEVIATE
+            if level and shift.change - dropped >= bar * shift.error:
                 return True
     return False
 
@@ -152,7 +160,8 @@ class FallDetector(Detector[DropOptions]):
             if part == former:
                 break
         finding = self._finding(comparison, part, start, day, baseline)
-        return finding if finding and finding.strength > known.strength else None
+        needed = known.strength * (1 if part == known.slice else NEW_SLICE_STRENGTH)
+        return finding if finding and finding.strength > needed else None
 
     def _best_place(self, comparison: Comparison) -> Slice:
         def score(part: Slice) -> float:
@@ -161,7 +170,12 @@ class FallDetector(Detector[DropOptions]):
             # A range closed at both ends is the less usual story, and there are more of them.
             return evidence - (SLICE_PENALTY + 2 * (len(part) - 1) if part else 0)
 
-        return max([{}, *self.places(comparison)], key=score)
+        def is_all_of_it(part: Slice) -> bool:
+            rest = comparison.shift_outside(part, hold_size=self.hold_size)
+            return rest is None or rest.fall() < OUTSIDE_DEVIATE
+
+        ranked = sorted([{}, *self.places(comparison)], key=score, reverse=True)
+        return next(filter(is_all_of_it, ranked))
 
     def _finding(
         self, comparison: Comparison, part: Slice, start: int, day: int, baseline: Period

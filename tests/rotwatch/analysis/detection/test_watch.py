@@ -1,0 +1,185 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.alerts.table import CHANGE_DAY
+from benchmarks.alerts.worlds import FIRST_DAY, World, simulate
+from rotwatch.analysis.building import columns_from_arrays
+from rotwatch.analysis.calendar import DAY_MICROSECONDS
+from rotwatch.analysis.detection.base import DropOptions
+from rotwatch.analysis.detection.history import History
+from rotwatch.analysis.detection.kinds.silence import SilenceOptions
+from rotwatch.analysis.detection.kinds.threshold import ThresholdOptions
+from rotwatch.analysis.detection.reach import detectable_drops
+from rotwatch.analysis.detection.registry import KINDS
+from rotwatch.analysis.detection.watch import Histories, Watch, advance, backtest, default_watches
+from rotwatch.analysis.query import Query
+
+
+def world(days, **changes):
+    """The arrays, and each attempt's day counted from the change."""
+    arrays = simulate(World(**changes), days, seed=7)
+    return arrays, arrays["time"] // DAY_MICROSECONDS - CHANGE_DAY
+
+
+def fail(arrays, which, share):
+    arrays["passed"][which & (np.random.default_rng(0).random(len(which)) < share)] = 0
+
+
+def raised(arrays, days, watches=None):
+    found = backtest(columns_from_arrays(**arrays), watches or default_watches(), CHANGE_DAY + days)
+    return [(watch.kind, episode) for watch, episode in found]
+
+
+def test_bad_weeks_never_become_the_baseline():
+    ((kind, episode),) = raised(world(100, lost=0.12)[0], 100)
+    assert (kind, episode.closed, episode.finding.slice) == ("regression", None, {})
+    assert episode.finding.start == pytest.approx(CHANGE_DAY, abs=1)
+    assert episode.finding.figures.low < -12 < episode.finding.figures.high
+
+
+def test_a_partial_recovery_stays_open_and_a_further_fall_is_new():
+    arrays, day = world(70)
+    for first, end, share in ((0, 14, 0.4), (14, 55, 0.15), (55, 70, 0.6)):
+        fail(arrays, (day >= first) & (day < end), share)
+    assert [(e.finding.start - CHANGE_DAY, e.closed) for _, e in raised(arrays, 70)] == [
+        (0, None),
+        (55, None),
+    ]
+
+
+def test_a_fall_that_returns_after_a_recovery_opens_again():
+    arrays, day = world(40)
+    fail(arrays, ((day >= 0) & (day < 10)) | (day >= 30), 0.3)
+    (_, first), (_, second) = raised(arrays, 40)
+    assert 10 < first.closed - CHANGE_DAY < 20
+    assert second.finding.figures.before == pytest.approx(first.finding.figures.before, abs=0.04)
+
+
+@pytest.mark.parametrize(("name", "key"), [("model", "model-b"), ("content_type", "ci_log")])
+def test_a_fall_in_one_slice_is_one_alert_that_names_it(name, key):
+    arrays, day = world(21, messy=True)
+    fail(arrays, (day >= 0) & (arrays[name] == key), 0.4)
+    assert [(kind, e.finding.slice) for kind, e in raised(arrays, 21)] == [
+        ("regression", {name: key})
+    ]
+
+
+def test_a_few_tasks_breaking_is_a_regression():
+    arrays, day = world(10)
+    fail(arrays, (day >= 0) & (arrays["task"] < 14), 1)
+    assert [kind for kind, _ in raised(arrays, 10)] == ["regression"]
+
+
+def test_swapping_in_a_harder_suite_is_no_alert():
+    arrays, day = world(28, lost=0.3)
+    arrays["task"] = arrays["task"] + 96 * (day >= 0)
+    assert raised(arrays, 28) == []
+
+
+def test_where_tasks_never_repeat_the_alert_says_so():
+    ((kind, episode),) = raised(world(7, mix="new", lost=0.2)[0], 7)
+    assert "the tasks may have changed" in KINDS[kind].explain(episode.finding)
+
+
+def test_a_rule_can_ignore_small_drops():
+    assert (
+        raised(world(14, lost=0.12)[0], 14, [Watch("regression", DropOptions(min_points=25))]) == []
+    )
+
+
+def test_growth_beyond_every_known_size_is_still_growth():
+    arrays, day = world(10, lost=0.2)
+    arrays["context"] = np.where(day < 0, 8_000, 64_000)
+    ((kind, episode),) = raised(arrays, 10)
+    assert (kind, episode.finding.growth) == ("context_growth", pytest.approx(8))
+
+
+def test_growth_that_costs_nothing_is_no_alert():
+    arrays, day = world(14)
+    arrays["context"] = arrays["context"] * np.where(day < 0, 1, 4)
+    assert raised(arrays, 14) == []
+
+
+def test_going_back_to_the_old_model_is_a_recovery():
+    ((kind, episode),) = raised(world(30, lost=0.15, new_model=True, recovers_after=10)[0], 30)
+    assert (kind, episode.finding.slice) == ("model_change", {"model": "model-c"})
+    assert (episode.finding.replaced_model, episode.finding.start) == ("model-a", CHANGE_DAY)
+    assert 10 < episode.closed - CHANGE_DAY < 21
+
+
+@pytest.mark.parametrize(("share", "kinds"), [(0.3, []), (0.9, ["model_change"])])
+def test_a_weaker_model_alerts_only_if_it_takes_over(share, kinds):
+    arrays, day = world(14)
+    new = (day >= 0) & (np.random.default_rng(1).random(len(day)) < share)
+    arrays["model"][new] = "model-c"
+    fail(arrays, new, 0.3)
+    assert [kind for kind, _ in raised(arrays, 14)] == kinds
+
+
+def test_a_threshold_waits_for_evidence_and_stays_quiet_once_accepted():
+    arrays, day = world(60)
+    calm = float(arrays["passed"].mean())
+    assert raised(arrays, 60, [Watch("threshold", ThresholdOptions(floor=calm - 0.01))]) == []
+    fail(arrays, ((day >= 0) & (day < 25)) | (day >= 45), 0.4)
+    watch = Watch("threshold", ThresholdOptions(floor=calm - 0.08))
+    detector, episodes = Histories(columns_from_arrays(**arrays)).detector(watch), []
+    advance(detector, episodes, range(FIRST_DAY, CHANGE_DAY + 10))
+    episodes[0].closed, episodes[0].accepted = CHANGE_DAY + 10, True
+    advance(detector, episodes, range(CHANGE_DAY + 10, CHANGE_DAY + 60))
+    assert [(each.opened - CHANGE_DAY) // 15 for each in episodes] == [0, 3]
+
+
+def test_weekends_are_not_silence():
+    arrays, _ = world(0, weekly=100)
+    weekdays = (arrays["time"] // DAY_MICROSECONDS - FIRST_DAY) % 7 < 5
+    arrays = {name: values[weekdays] for name, values in arrays.items()}
+    ((_, episode),) = raised(arrays, 60, [Watch("silence", SilenceOptions())])
+    assert (episode.finding.start, episode.opened) == (CHANGE_DAY - 2, CHANGE_DAY + 2)
+
+
+def test_a_look_never_sees_a_later_day():
+    arrays, day = world(30, lost=0.2, messy=True)
+    early = {name: values[day < 6] for name, values in arrays.items()}
+    ((_, cut),), ((_, whole),) = raised(early, 6), raised(arrays, 6)
+    assert (cut.opened, cut.finding.start) == (whole.opened, whole.finding.start)
+    assert cut.finding.strength == pytest.approx(whole.finding.strength)
+
+
+def test_the_smallest_drop_is_caught_about_four_times_in_five():
+    history = History(columns_from_arrays(**world(7)[0]), Query())
+    week = detectable_drops(history, DropOptions(), CHANGE_DAY + 7)[0]
+    caught, just_seen = 0, replace(World(), lost=week.points / 100)
+    for seed in range(40):
+        histories = Histories(columns_from_arrays(**simulate(just_seen, 7, seed)))
+        caught += bool(histories.detector(default_watches()[0]).detect(CHANGE_DAY + 6, []))
+    assert 26 <= caught <= 38
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, 3),
+            st.sampled_from([-1, 0, 8_000, 100_000_000]),
+            st.integers(-2, 1),
+            st.integers(0, 20),
+            st.integers(0, 1),
+        ),
+        min_size=1,
+        max_size=30,
+    )
+)
+def test_odd_data_gives_finite_figures_or_nothing(rows):
+    task, context, passed, day, model = np.repeat(np.array(rows), 25, axis=0).T
+    time = (FIRST_DAY + day) * DAY_MICROSECONDS
+    columns = columns_from_arrays(task=task, context=context, passed=passed, time=time, model=model)
+    watches = [*default_watches(), Watch("threshold", ThresholdOptions(floor=0.5))]
+    with np.errstate(divide="raise", invalid="raise"):
+        for watch, episode in backtest(columns, watches, FIRST_DAY + 30):
+            figures = episode.finding.figures
+            assert -100 <= figures.low <= figures.points < 0
+            assert "nan" not in KINDS[watch.kind].explain(episode.finding)
