@@ -88,7 +88,7 @@ class Reading:
             # In the same transaction, so that a worker that has lost its claim stores nothing.
             self._claim.update()
             details = {"source": upload.source, "made_by": upload.made_by}
-            source, _ = self._project.imports.get_or_create(details, token=upload.token)
+            source, _ = self._project.imports.get_or_create(token=upload.token, defaults=details)
             return store(self._project, attempts, source)
 
     def _on_files(self, done: int, total: int) -> None:

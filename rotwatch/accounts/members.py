@@ -24,7 +24,7 @@ def change_role(membership: Membership, role: Role | None, by: User) -> None:
                 raise MembershipError(
                     f"{user.username} is the last owner. Make somebody else an owner first."
                 )
-            project.memberships.update_or_create({"role": Role.OWNER}, user=by)
+            project.memberships.update_or_create(user=by, defaults={"role": Role.OWNER})
         theirs = project.memberships.filter(user=user)
         if role is None:
             theirs.delete()
@@ -39,7 +39,7 @@ def change_role(membership: Membership, role: Role | None, by: User) -> None:
 def accept(invitation: Invitation, user: User) -> None:
     if not invitation.use():
         raise MembershipError("This invitation has just been used.")
-    invitation.project.memberships.update_or_create({"role": invitation.role}, user=user)
+    invitation.project.memberships.update_or_create(user=user, defaults={"role": invitation.role})
 
 
 @transaction.atomic
