@@ -83,8 +83,8 @@ def compare(columns: Columns, query: Query, by: str, a: str, b: str) -> Comparis
     if by != "model" and not hold_model:
         message = "The two sides ran mostly different models, so the change includes the models'."
         caveats.append(Caveat("models_differ", message))
-    if by not in (*SIZE_DIMENSIONS, "mode", "arm"):
-        caveats += _size_caveats(judged, judged_side, names)
+    if by not in (*SIZE_DIMENSIONS, "arm"):
+        caveats += _size_caveats(judged, judged_side, names, whole_runs=by == "mode")
     caveats += gap_caveats(both, side, names.__getitem__)
     return Comparison(
         by,
@@ -183,16 +183,20 @@ def _overlap_caveats(pairs: Pairs, rates: list[Rate], names: list[str]) -> list[
     return caveats
 
 
-def _size_caveats(judged: Columns, side: Counts, names: list[str]) -> list[Caveat]:
-    known = judged.context > 0
+def _size_caveats(
+    judged: Columns, side: Counts, names: list[str], whole_runs: bool
+) -> list[Caveat]:
+    """Modes differ in their windows by design, so for them it is the run's size that matters."""
+    sizes, noun = (judged.total, "run") if whole_runs else (judged.context, "window")
+    known = sizes > 0
     counts = sums(side[known], None, 2)
     if not counts.all():
         return []
-    typical = np.exp(sums(side[known], np.log(judged.context[known]), 2) / counts)
+    typical = np.exp(sums(side[known], np.log(sizes[known]), 2) / counts)
     if typical.max() < SIZES_DIFFER * typical.min():
         return []
     a, b = (f"{tokens_label(size)} for {name}" for size, name in zip(typical, names, strict=True))
-    return [Caveat("sizes_differ", f"The typical window is {a} and {b}. Size is not held fixed.")]
+    return [Caveat("sizes_differ", f"The typical {noun} is {a} and {b}. Size is not held fixed.")]
 
 
 def _summary(

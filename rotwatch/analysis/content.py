@@ -15,6 +15,7 @@ from rotwatch.stats.fixed_effects import cross, sums
 
 REFERENCE_TYPE = "diff"
 LEVELS = ("low", "middle", "high")
+NEARLY_AS_RICH = 0.75
 
 
 class Bar(msgspec.Struct, frozen=True):
@@ -85,17 +86,19 @@ def content_bars(columns: Columns, query: Query, bucket: int | None = None) -> C
 
 
 def _buckets(judged: Columns, query: Query) -> tuple[list[int], int | None]:
-    """The buckets in use, and the one with most attempts outside its commonest type."""
+    """The buckets in use, and the largest of those richest in attempts at the rarer types."""
     bucket = query.labels(judged, "context").codes + 1
     cell, cells = cross(bucket, judged.content_type.codes)
     bucket_of = np.empty(cells, np.int64)
     bucket_of[cell] = bucket
     counts, names = np.bincount(cell), query.buckets.names
-    scores = {}
+    sizes, rarer = {}, {}
     for code, name in enumerate(names, 1):
         if len(types := counts[bucket_of == code]):
-            scores[name] = (int(types.sum() - types.max()), int(types.sum()))
-    return list(scores), max(scores, key=scores.__getitem__, default=None)
+            sizes[name], rarer[name] = int(types.sum()), int(types.sum() - types.max())
+    scores = rarer if any(rarer.values()) else sizes
+    enough = NEARLY_AS_RICH * max(scores.values(), default=0)
+    return list(scores), max((name for name in scores if scores[name] >= enough), default=None)
 
 
 def share_levels(columns: Columns, query: Query) -> list[ShareLevel]:

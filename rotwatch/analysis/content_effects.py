@@ -22,7 +22,7 @@ from rotwatch.analysis.controls import (
 )
 from rotwatch.analysis.estimate import Estimate
 from rotwatch.analysis.gaps import gap_caveats
-from rotwatch.analysis.phrases import change_text, key_text
+from rotwatch.analysis.phrases import key_text
 from rotwatch.analysis.query import Query
 from rotwatch.stats.clustered import Floats, Interval
 from rotwatch.stats.fixed_effects import Fit, cross, fit_linear
@@ -226,6 +226,10 @@ def _clearest_fall(effects: dict[str, Interval], tests: int) -> tuple[str, Estim
     return min(falls.items(), key=lambda pair: pair[1].points, default=None)
 
 
+def _fall(change: Estimate) -> str:
+    return f"{-change.points:.1f} points ({-change.high:.1f} to {-change.low:.1f})"
+
+
 def _advice(
     names: list[str],
     types: dict[str, Interval],
@@ -238,13 +242,13 @@ def _advice(
     if worst := _clearest_fall(types, tests):
         name, other = (key_text("content_type", each) for each in (worst[0], reference))
         return worst[0], (
-            f"Evict {name} first. {held}, pass@1 is {change_text(worst[1])} against {other}"
-            " when it dominates the window."
+            f"Evict {name} first. {held}, windows full of it pass {_fall(worst[1])} less often"
+            f" than those full of {other}."
         )
     if worst := _clearest_fall(shares, tests):
         return worst[0], (
-            f"Evict {worst[0]} first. {held}, pass@1 moves {change_text(worst[1])} for each tenth"
-            f" of the window that it takes from {base}."
+            f"Evict {worst[0]} first. {held}, pass@1 falls {_fall(worst[1])} for each tenth of"
+            f" the window that it takes from {base}."
         )
     if tests:
         other = key_text("content_type", reference if types else base)

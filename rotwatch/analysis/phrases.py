@@ -18,8 +18,15 @@ def key_text(name: str, key: str | int | None, axis: Axis = "tokens") -> str:
         return f"no {name}"
     if name == "patch_number":
         return f"patch {key}"
-    text = str(key)
-    return text if len(text) <= _LONGEST_KEY else f"{text[: _LONGEST_KEY - 1]}…"
+    return shortened(str(key), _LONGEST_KEY)
+
+
+def shortened(text: str, most: int = 48) -> str:
+    """Cut in the middle, since names that share a start usually differ at the end."""
+    if len(text) <= most:
+        return text
+    tail = (most - 1) // 2
+    return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
 
 
 def counted(count: int, noun: str) -> str:

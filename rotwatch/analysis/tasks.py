@@ -10,7 +10,7 @@ from rotwatch.analysis.columns import CONTINUED, PASSED, PENDING, Columns
 from rotwatch.analysis.controls import doublings, judged_only
 from rotwatch.analysis.gaps import gap_caveats, size_caveats
 from rotwatch.analysis.pass_rate import Rate, group_rates
-from rotwatch.analysis.phrases import counted
+from rotwatch.analysis.phrases import counted, key_text
 from rotwatch.analysis.query import Query, QueryError
 from rotwatch.stats.clustered import Floats
 from rotwatch.stats.fixed_effects import cross, sums
@@ -55,6 +55,7 @@ class TaskRow(msgspec.Struct, frozen=True):
 class TaskReport(msgspec.Struct, frozen=True):
     """`rows` is one page of the `tasks` tasks. `tries` rests on `repeated_tasks` of them."""
 
+    summary: str
     tasks: int
     tasks_with_slope: int
     order: Order
@@ -111,6 +112,7 @@ def task_report(
     repeated, tries = _tries(judged)
     caveats = gap_caveats(chosen, np.zeros(len(chosen), np.int64), lambda _: "")
     return TaskReport(
+        _summary(chosen, slopes),
         len(present),
         int(slopes.known.sum()),
         order,
@@ -120,6 +122,20 @@ def task_report(
         tries,
         float(spent.sum() / bought.sum()) if bought.any() else None,
         caveats + size_caveats(chosen, query) + cost_caveats,
+    )
+
+
+def _summary(chosen: Columns, slopes: Slopes) -> str:
+    known = np.flatnonzero(slopes.known)
+    if not len(known):
+        return "To tell which tasks rot, one model must try each of them at several sizes."
+    worst = known[np.argmin(slopes.shrunk[known])]
+    if not slopes.differ or slopes.shrunk[worst] >= 0:
+        return "No task clearly rots more than the others: their order by slope may be chance."
+    name = key_text("task_id", chosen.task.key_of(worst))
+    return (
+        f"Tasks differ in how they take a long context. {name} falls most: about"
+        f" {-100 * slopes.shrunk[worst]:.0f} points each time the context doubles."
     )
 
 

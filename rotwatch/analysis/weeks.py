@@ -12,7 +12,7 @@ from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import Columns
 from rotwatch.analysis.controls import in_varied_groups, indicators, judged_only, merge, size_terms
 from rotwatch.analysis.estimate import Estimate
-from rotwatch.analysis.phrases import signed
+from rotwatch.analysis.phrases import listing, signed
 from rotwatch.analysis.query import Query
 from rotwatch.stats.clustered import Floats, Interval
 from rotwatch.stats.fixed_effects import Fit, cross, fit_linear, sums
@@ -196,25 +196,23 @@ def _mix_shifts(rows: _Rows, weeks: int, parts: dict[int, _Parts]) -> Iterator[b
 
 
 def _summary(week: str, points: float, parts: _Parts) -> str:
-    same = parts.like_for_like
+    sentences = [f"pass@1 moved {signed(points)} points in {week}."]
     causes = {
         "the mix of tasks": parts.task_mix,
         "the mix of models": parts.model_mix,
         "window sizes": parts.context_growth,
-        "like for like": same.points if same else None,
-        "unexplained": parts.unexplained,
     }
-    known = {name: part for name, part in causes.items() if part}
-    opening = f"pass@1 moved {signed(points)} points in {week}."
-    if not known:
-        return opening
-    largest = max(known, key=lambda name: abs(known[name]))
-    opening += f" The largest part is {largest} ({signed(known[largest])})."
-    if same is None:
-        return opening
-    if same.low <= 0 <= same.high:
-        return f"{opening} Like for like, the change is within noise."
-    return f"{opening} Like for like, it {'fell' if same.high < 0 else 'rose'} beyond noise."
+    named = [
+        f"{signed(part)} to {name}" for name, part in causes.items() if part and abs(part) >= 1
+    ]
+    if named:
+        sentences.append(f"It owes {listing(named)}.")
+    if same := parts.like_for_like:
+        noise = "within" if same.low <= 0 <= same.high else "beyond"
+        sentences.append(f"Like for like it moved {signed(same.points)}, which is {noise} noise.")
+    elif parts.unexplained is not None:
+        sentences.append("The weeks share too few tasks to be compared like for like.")
+    return " ".join(sentences)
 
 
 def _caveats(changes: list[WeekChange]) -> list[Caveat]:

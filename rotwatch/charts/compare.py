@@ -17,7 +17,7 @@ def sides_chart(
     axis = theme.SizeAxis(query, (row.keys[0] for curve in curves for row in curve.rows))
     traces, cells, links = [], [], []
     for side, curve, dash in zip(
-        (comparison.a, comparison.b), curves, ("dash", "solid"), strict=True
+        (comparison.a, comparison.b), curves, ("solid", "dash"), strict=True
     ):
         found = {row.keys[0]: row for row in curve.rows if row.attempts}
         own = {bucket: behind(query, {by: side.value, size: bucket}) for bucket in axis.buckets}

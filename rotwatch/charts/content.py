@@ -1,14 +1,16 @@
 """Charts of what fills the window."""
 
 from rotwatch.analysis.content import LEVELS, ContentBars, Filling, ShareLevel
-from rotwatch.analysis.phrases import counted, signed
+from rotwatch.analysis.pass_rate import Rate
+from rotwatch.analysis.phrases import counted, shortened, signed
 from rotwatch.analysis.query import Query
 from rotwatch.charts import theme
-from rotwatch.charts.chart import RATE_COLUMNS, Chart, Column, Table, behind, rate_cells
+from rotwatch.charts.chart import RATE_COLUMNS, Chart, Column, Table, Trace, behind, rate_cells
 from rotwatch.charts.colours import KIND_COLOURS, SURFACE, TEXT, Palette
 from rotwatch.charts.formats import number, percent, plain, points
 
 MOST_BARS = 12
+HEIGHT = 280
 NO_COMPOSITION = "No attempt here has a composition. Send one, or import logs, which give it."
 
 
@@ -16,6 +18,11 @@ def _where(bars: ContentBars, query: Query) -> str:
     if bars.bucket is None:
         return "Over all attempts, since none is in a bucket."
     return f"Inside the {theme.bucket_label(query, bars.bucket)} bucket."
+
+
+def _reach(rows: list[Rate], colour: str) -> Trace:
+    rates, low, high = ([getattr(row, name) for row in rows] for name in ("rate", "low", "high"))
+    return theme.whiskers(rates, low, high) | {"color": colour}
 
 
 def bars_chart(bars: ContentBars, query: Query, palette: Palette) -> Chart:
@@ -39,7 +46,7 @@ def bars_chart(bars: ContentBars, query: Query, palette: Palette) -> Chart:
             "color": [palette.colour("content_type", bar.content_type) for bar in drawn],
             "opacity": [0.4 if row.attempts < theme.THIN else 1 for row in rows],
         },
-        "error_x": theme.whiskers(rates, [r.low or 0 for r in rows], [r.high or 0 for r in rows]),
+        "error_x": _reach(rows, TEXT),
         "customdata": [links[bar.content_type] for bar in drawn],
         **theme.hover([theme.rate_hover(plain(bar.content_type), bar.rate) for bar in drawn]),
     }
@@ -58,9 +65,9 @@ def bars_chart(bars: ContentBars, query: Query, palette: Palette) -> Chart:
     ]
     figure = theme.figure(
         [trace],
-        theme.rate_axis(range=[0, 1.02]),
+        theme.rate_axis(range=[0, 1.02], dtick=0.5),
         theme.category_axis([bar.content_type for bar in drawn], downwards=True),
-        theme.rows_height(len(drawn)),
+        max(theme.rows_height(len(drawn)), min(56 + 60 * len(drawn), HEIGHT)),
         annotations=labels,
         margin={"r": 88},
     )
@@ -71,7 +78,7 @@ def bars_chart(bars: ContentBars, query: Query, palette: Palette) -> Chart:
     )
     notes = []
     if len(drawn) > 1:
-        notes.append(f"In brackets: points against {bars.reference}.")
+        notes.append(f"In brackets: points against {shortened(str(bars.reference), 32)}.")
     if len(drawn) < len(bars.bars):
         notes.append(f"The commonest {len(drawn)} types are drawn; the table has all.")
     if any(row.attempts < theme.THIN for row in rows):
@@ -93,9 +100,6 @@ def levels_chart(levels: list[ShareLevel], bars: ContentBars, query: Query) -> C
             f"{kind}: {percent(each.least, 0)} to {percent(each.most, 0)} of the window"
             for each in own
         )
-        reach = theme.whiskers(
-            rates, [e.rate.low or 0 for e in own], [e.rate.high or 0 for e in own]
-        )
         traces.append(
             theme.line(
                 [LEVELS.index(level.level) + shift for level in own],
@@ -103,7 +107,7 @@ def levels_chart(levels: list[ShareLevel], bars: ContentBars, query: Query) -> C
                 KIND_COLOURS[kind],
                 name=kind,
                 thin=[level.rate.attempts < theme.THIN for level in own],
-                error_y=reach | {"color": KIND_COLOURS[kind]},
+                error_y=_reach([level.rate for level in own], KIND_COLOURS[kind]),
                 **theme.hover(list(map(theme.rate_hover, headings, (e.rate for e in own)))),
             )
         )
@@ -116,7 +120,7 @@ def levels_chart(levels: list[ShareLevel], bars: ContentBars, query: Query) -> C
     return Chart(
         "content-shares",
         "pass@1 by each kind's share",
-        theme.figure(traces, x, theme.rate_axis()),
+        theme.figure(traces, x, theme.rate_axis(), HEIGHT),
         table,
         f"{_where(bars, query)} Real windows are mixtures.",
         empty="This needs attempts in the bucket whose compositions differ.",

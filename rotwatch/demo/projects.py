@@ -10,6 +10,7 @@ from ingest.record import Attempt
 from ingest.store import store
 from ingest.times import from_microseconds
 from ingest.validation import validate
+from rotwatch.dashboard.models import Note
 from rotwatch.demo import simulation
 from rotwatch.demo.simulation import HISTORY_DAYS, ID_PREFIX, Record
 from rotwatch.demo.world import WORLDS, World
@@ -30,6 +31,12 @@ def _bring_up_to_date(world: World, now: datetime) -> Project:
     # The day before the last may still await verdicts. After a long pause, leave a gap.
     from_day = max(last_stored - 1, today - HISTORY_DAYS, 0)
     store(project, map(_checked, simulation.simulate(world, first_day, now, from_day)))
+    for day, release in simulation.RELEASES.items():
+        if from_day < day <= today:
+            when = first_day + timedelta(days=day)
+            Note.objects.get_or_create(
+                project=project, day=when, text=f"{release} shipped (simulated)"
+            )
     if world.rots and not TrialPlan.objects.filter(project=project).exists():
         start_trial(
             project,
@@ -48,9 +55,8 @@ def _project(world: World) -> Project:
     slug = world.slug
     while Project.objects.filter(slug=slug, simulated=False).exists():
         slug += "-simulated"
-    return Project.objects.get_or_create(slug=slug, simulated=True, defaults={"name": world.name})[
-        0
-    ]
+    named = {"name": world.name}
+    return Project.objects.get_or_create(slug=slug, simulated=True, defaults=named)[0]
 
 
 def _progress(project: Project, today: date) -> tuple[date, int]:

@@ -37,7 +37,7 @@ CONTENT_WEIGHTS = (0.3, 0.45, 0.7, 1.0, 1.0, 1.0)
 
 
 def expit(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds))
+    return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 def _solve(rate: float, spread: Floats, weights: Floats) -> float:
@@ -99,7 +99,7 @@ class World:
         doublings = np.log2(tokens)
         curves = [np.interp(doublings, np.log2(MARKS), curve) for curve in self._continued.T]
         common: Floats = np.choose(content, curves)
-        return common + self._tilt[task] * (doublings - np.log2(32_000))
+        return np.asarray(common + self._tilt[task] * (doublings - np.log2(32_000)))
 
     def fresh_log_odds(self, total_tokens: Floats) -> Floats:
         if not self.rots:

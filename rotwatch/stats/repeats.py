@@ -32,11 +32,15 @@ def mean_of_tasks(chances: Floats) -> tuple[float, float, float]:
 
 
 class Slopes(NamedTuple):
-    """One entry a task. `own` and `shrunk` mean nothing where `known` is false."""
+    """One entry a task. `own` and `shrunk` mean nothing where `known` is false.
+
+    `differ` says whether the slopes differ between tasks by more than noise.
+    """
 
     known: Flags
     own: Floats
     shrunk: Floats
+    differ: bool
 
 
 def task_slopes(
@@ -55,15 +59,16 @@ def task_slopes(
     known = mass >= least_mass
     own = ratio(cross_sum, mass * known)
     if not known.any():
-        return Slopes(known, own, own)
+        return Slopes(known, own, own, False)
     weights = mass[known]
     common = float(cross_sum[known].sum() / weights.sum())
-    freedom = max(len(task) - np.count_nonzero(counts) - 1, 1)
+    freedom = max(len(task) - int(np.count_nonzero(counts)) - 1, 1)
     noise = float(((y - common * x) ** 2).sum()) / freedom
     excess = float(weights @ (own[known] - common) ** 2) - noise * (len(weights) - 1)
     scale = float(weights.sum() - weights @ weights / weights.sum())
     # A trace of spread keeps the order meaningful where tasks seem not to differ at all.
     between = max(excess / scale if scale > 1e-9 else 0, 1e-6)
-    return Slopes(
-        known, own, common + (own - common) * ratio(between * mass, between * mass + noise)
-    )
+    shrunk = common + (own - common) * ratio(between * mass, between * mass + noise)
+    # Cochran's Q, three standard deviations above its mean.
+    differ = len(weights) > 1 and excess > 3 * noise * np.sqrt(2 * len(weights)) + 1e-9
+    return Slopes(known, own, shrunk, bool(differ))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rotwatch.stats.clustered import Floats
 
-Integers = NDArray[np.integer[Any]]
+Integers = NDArray[np.signedinteger[Any]]
 Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
@@ -26,7 +26,7 @@ def tally(group: Integers, task: Integers, passed: Flags) -> Cells:
     tasks = int(task.max(initial=0)) + 1
     space = (int(group.max(initial=0)) + 1) * tasks
     # The verdict rides in the lowest bit, so that one pass counts attempts and passes.
-    keys = group.astype(np.int32 if space < 2**30 else np.int64)
+    keys: Integers = group.astype(np.int32 if space < 2**30 else np.int64)
     keys *= tasks
     keys += task
     keys <<= 1
@@ -42,12 +42,13 @@ def tally(group: Integers, task: Integers, passed: Flags) -> Cells:
     last = np.ones(len(pairs), dtype=np.bool_)
     last[:-1] = pairs[1:] != pairs[:-1]
     ends = np.flatnonzero(last)
+    passes_so_far: Integers = np.cumsum(keys & 1, dtype=np.int64)
     cell_group, cell_task = np.divmod(pairs[ends], tasks)
     return Cells(
         cell_group.astype(np.int64),
         cell_task.astype(np.int64),
         np.diff(ends, prepend=-1),
-        np.diff(np.cumsum(keys & 1, dtype=np.int64)[ends], prepend=0),
+        np.diff(passes_so_far[ends], prepend=0),
     )
 
 

@@ -10,10 +10,10 @@ from rotwatch.analysis.columns import Columns
 from rotwatch.analysis.compare import compare
 from rotwatch.analysis.dimensions import TAG_PREFIX, is_ordered
 from rotwatch.analysis.pass_rate import pass_rate, widened
+from rotwatch.analysis.phrases import shortened
 from rotwatch.analysis.query import Query, check_dimension
 from rotwatch.charts.chart import behind
 from rotwatch.charts.compare import sides_chart
-from rotwatch.charts.formats import shortened
 from rotwatch.dashboard.page import Page, Switch, filtered_view
 
 LABELS = {
@@ -21,9 +21,11 @@ LABELS = {
     "model": "Model",
     "mode": "Mode",
     "week": "Week",
+    "arm": "Trial arm",
     "content_type": "Content",
     "repo": "Repository",
 }
+BASELINES = ("continued", "continue", "diff", "off", "baseline", "control", "main")
 MOST_TAGS = 12
 MOST_VALUES = 300
 
@@ -40,8 +42,7 @@ def compare_page(page: Page) -> HttpResponseBase:
     ]
     query = widened(page.query.without(by), [by])
     values = _values(query.select(page.columns), query, by)
-    b = asked.get("b") or next((value for value in values if value != asked.get("a")), "")
-    a = asked.get("a") or next((value for value in values if value != b), "")
+    a, b = _sides(values, asked.get("a", ""), asked.get("b", ""))
     shown: dict[str, object] = {
         "by": Switch("by", "Compare by", by, options),
         "a": a,
@@ -64,6 +65,13 @@ def compare_page(page: Page) -> HttpResponseBase:
             "sizes": sides_chart(result, curves, query, page.palette),
         }
     return page.render("dashboard/compare.html", shown)
+
+
+def _sides(values: list[str], a: str, b: str) -> tuple[str, str]:
+    """Fills in what the address leaves open."""
+    a = a or next((value for value in values if value in BASELINES and value != b), "")
+    b = b or next((value for value in values if value != a), "")
+    return a or next((value for value in values if value != b), ""), b
 
 
 def _dimensions(page: Page) -> Iterator[tuple[str, str]]:

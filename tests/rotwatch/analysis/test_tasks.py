@@ -29,6 +29,13 @@ def test_the_tasks_that_rot_come_first_with_their_own_slopes():
     assert rows[0].slope < rows[0].likely_slope < -10
 
 
+def test_the_summary_names_a_task_only_where_tasks_differ():
+    columns = columns_from_arrays(**world())
+    assert "falls most" in task_report(columns, Query()).summary
+    alike = columns.take(world()["task"] >= 3)
+    assert task_report(alike, Query()).summary.startswith("No task clearly rots more")
+
+
 def test_one_unlucky_pair_does_not_top_the_list():
     arrays = world()
     lone = {"task": [99, 99], "context": [8_000, 32_000], "passed": [True, False]}

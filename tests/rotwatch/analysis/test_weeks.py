@@ -49,7 +49,7 @@ def test_the_change_goes_to_its_cause(cause):
     assert parts(moved) == pytest.approx(dict.fromkeys(CAUSES, 0) | {cause: -12}, abs=2.5)
     assert moved.mix_changed == (cause == "task_mix")
     assert not any(change.mix_changed for change in steady)
-    assert ("fell beyond noise" in moved.summary) == (cause == "like_for_like")
+    assert ("beyond noise" in moved.summary) == (cause == "like_for_like")
 
 
 def test_the_parts_are_those_of_the_model_fitted_by_statsmodels():
