@@ -25,9 +25,9 @@ from rotwatch.charts.colours import MODE_COLOURS, MUTED, Palette, faded
 from rotwatch.charts.formats import plain, tokens
 
 THREADS = {
-    "continued": "One growing thread",
-    "fresh": "Fresh threads (control)",
-    "restarted": "Restarted threads",
+    "continued": "Growing",
+    "fresh": "Fresh control",
+    "restarted": "Restarted",
 }
 _DASHES = {"continued": "solid", "fresh": "dash", "restarted": "dot"}
 # More bands than this hide each other.
@@ -110,14 +110,16 @@ def context_chart(found: Curves, palette: Palette, height: int = 380) -> Chart:
         "Bands are 95% intervals." * banded,
         f"Hollow points have under {theme.THIN} attempts." * any(0 < n < theme.THIN for n in sizes),
         "Grey bars count attempts.",
-        "Broken lines are placed by their total tokens." * has_controls,
+        "Controls are placed by total tokens." * has_controls,
     ]
     return Chart(
         "context",
         "pass@1 by context size",
         figure,
         _table(found) if counts else Table((), ()),
-        subtitle="One growing thread beside its controls" if has_controls else "All tasks pooled",
+        subtitle="One growing thread beside its controls"
+        if has_controls
+        else "All tasks pooled, hard and easy",
         footnote=" ".join(filter(None, notes)),
         empty=_why_empty(found),
     )
@@ -144,6 +146,7 @@ def _lines(found: Curves, curve: Curve, axis: theme.SizeAxis, palette: Palette) 
         banded=len(found.curves) <= _MOST_BANDS,
         dash=_DASHES[curve.mode],
         symbol=symbol,
+        group=str((curve.mode, *curve.keys.values())),
     )
 
 

@@ -3,7 +3,7 @@
 from html import escape
 
 from rotwatch.analysis.buckets import tokens_label
-from rotwatch.analysis.phrases import signed
+from rotwatch.analysis.phrases import shortened, signed
 
 NOTHING = "–"
 
@@ -28,14 +28,6 @@ def dollars(value: float | None) -> str:
     if value is None:
         return NOTHING
     return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
-
-
-def shortened(text: str, most: int = 48) -> str:
-    """Cut in the middle, since names that share a start usually differ at the end."""
-    if len(text) <= most:
-        return text
-    tail = (most - 1) // 2
-    return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
 
 
 def plain(text: object, most: int = 48) -> str:

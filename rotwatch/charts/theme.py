@@ -18,6 +18,8 @@ Axis = dict[str, Any]
 # A rate over fewer attempts than this is drawn hollow or pale.
 THIN = 30
 ROW_HEIGHT = 34
+# An axis is this wide even with one point on it, so that bars and bands stay slim.
+_LEAST_SPAN = 4
 _AXIS: Axis = {
     "automargin": True,
     "fixedrange": True,
@@ -25,6 +27,8 @@ _AXIS: Axis = {
     "showgrid": False,
     "gridcolor": GRID,
     "showline": False,
+    "ticks": "",
+    "ticklabeloverflow": "allow",
     "tickangle": 0,
 }
 
@@ -79,7 +83,8 @@ class SizeAxis:
 
     def layout(self, title: str | None = None) -> Axis:
         places = [self.x(bucket) for bucket in self.buckets] or [0.0]
-        margin = max(0.3, 0.05 * (places[-1] - places[0]))
+        span = places[-1] - places[0]
+        margin = max(0.3, 0.05 * span, (_LEAST_SPAN - span) / 2)
         unit = "share of the window" if self._query.axis == "share" else "tokens"
         return {
             "tickvals": places,
@@ -194,9 +199,13 @@ def rate_line(
     headings: Sequence[str],
     links: Sequence[str],
     banded: bool = True,
+    group: str = "",
     **style: Any,
 ) -> list[Trace]:
-    """pass@1 with its interval, hovers and links. `None` in `rows` leaves a gap."""
+    """pass@1 with its interval, hovers and links. `None` in `rows` leaves a gap.
+
+    `group` tells apart series whose shortened names may be the same.
+    """
     drawn = line(
         x,
         [row and row.rate for row in rows],
@@ -209,10 +218,9 @@ def rate_line(
         ),
         **style,
     )
-    if not banded:
-        return [drawn]
     low, high = [row and row.low for row in rows], [row and row.high for row in rows]
-    return [band(x, low, high, colour, name=name), drawn]
+    traces = [band(x, low, high, colour, name=name), drawn] if banded else [drawn]
+    return [trace | {"legendgroup": group or name} for trace in traces]
 
 
 def whiskers(values: Sequence[float], low: Sequence[float], high: Sequence[float]) -> Trace:

@@ -12,6 +12,7 @@ from rotwatch.charts.chart import Trace
 from rotwatch.charts.colours import BAD, MUTED, TEXT, WARN, faded
 
 MOST_WEEKS = 156
+_LEAST_WEEKS = 4
 _MOST_LINES = 6
 # Kind -> legend entry, colour and symbol.
 _STYLES = {
@@ -58,10 +59,11 @@ class Timeline:
 
     def axis(self) -> theme.Axis:
         years = dict.fromkeys(week_name(self.weeks[end])[:4] for end in (0, -1))
+        margin = max(0.5, (_LEAST_WEEKS + 1 - len(self.weeks)) / 2)
         return {
             "tickvals": list(self.weeks),
             "ticktext": [f"{week_name(at)[5:]}<br>{_short(week_monday(at))}" for at in self.weeks],
-            "range": [self.weeks[0] - 0.5, self.weeks[-1] + 0.5],
+            "range": [self.weeks[0] - margin, self.weeks[-1] + margin],
             **theme.titled(f"Weeks of {' to '.join(years)}"),
         }
 
@@ -88,8 +90,8 @@ class Timeline:
             box = {"x0": start, "x1": end, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
             fill = {"fillcolor": faded(MUTED, 0.09), "line": {"width": 0}}
             shapes.append({"type": "rect", **box, **fill})
-            corner = {"x": end, "y": 0.03, "yref": "paper", "xanchor": "right", "yanchor": "bottom"}
-            label = {"text": "running", "showarrow": False, "font": {"size": 11}}
+            corner = {"x": self._this_week, "y": 0.04, "yref": "paper", "yanchor": "bottom"}
+            label = {"text": "running", "textangle": -90, "showarrow": False, "font": {"size": 11}}
             layout["annotations"] = [corner | label]
         return traces, layout
 

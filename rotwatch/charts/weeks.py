@@ -49,6 +49,7 @@ def trend_chart(
             links=[_link(rates, query, rows[week]) if week in rows else "" for week in weeks],
             banded=len(series) <= _MOST_BANDS,
             symbol=symbol,
+            group=str(keys),
         )
     traces.sort(key=lambda trace: "fill" not in trace)
     mark_traces, layout = timeline.marked(marks)
@@ -57,7 +58,9 @@ def trend_chart(
     return Chart(
         "weeks",
         "pass@1 by week",
-        theme.figure([*traces, *mark_traces], timeline.axis(), y_axis, height, **layout),
+        theme.figure(
+            [*traces, *mark_traces], timeline.axis(), y_axis, height, margin={"r": 20}, **layout
+        ),
         _table(rates, query, columns) if judged else Table((), ()),
         subtitle="One line a model" if len(rates.by) > 1 else "All context sizes pooled",
         footnote=_sentences(
@@ -94,16 +97,15 @@ def heat_chart(rates: PassRate, query: Query, this_week: int) -> Chart:
             "x": list(timeline.weeks),
             "y": list(range(len(sizes.buckets))),
             "z": grid(lambda row: row.rate, None),
-            "text": grid(lambda row: ("({})" if is_thin else "{}").format(percent(row.rate, 0))),
+            "text": grid(lambda row: percent(row.rate, 0)),
             "customdata": grid(lambda row: _link(rates, query, row)),
             **theme.hover(grid(hover)),
             "texttemplate": "%{text}",
-            "textfont": {"size": 11 if is_thin else 12, "color": TEXT},
+            "textfont": {"size": 10 if is_thin else 11, "color": TEXT},
             "coloraxis": "coloraxis",
-            "opacity": 0.45 if is_thin else 1,
             "hoverongaps": False,
             "xgap": 2 if len(timeline.weeks) < 60 else 0,
-            "ygap": 2,
+            "ygap": 18 if is_thin else 2,
         }
 
     bar = {"thickness": 8, "outlinewidth": 0, "tickformat": ".0%", "dtick": 0.5, "ypad": 2}
@@ -122,7 +124,7 @@ def heat_chart(rates: PassRate, query: Query, this_week: int) -> Chart:
         _table(rates, query, columns) if judged else Table((), ()),
         subtitle="Read along a row to see whether one bucket got worse",
         footnote=_sentences(
-            f"Pale cells, in brackets, have under {theme.THIN} attempts." * _any_thin(judged),
+            f"Thin cells have under {theme.THIN} attempts." * _any_thin(judged),
             f"{week_name(this_week)} is still running." * (this_week in timeline.weeks),
             timeline.footnote,
         ),

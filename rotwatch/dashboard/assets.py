@@ -2,7 +2,16 @@
 
 STYLES = tuple(
     f"rotwatch/css/{name}.css"
-    for name in ("tokens", "base", "shell", "components", "controls", "tables", "charts")
+    for name in (
+        "tokens",
+        "base",
+        "shell",
+        "components",
+        "controls",
+        "tables",
+        "charts",
+        "overview",
+    )
 )
 THEME_SCRIPT = "rotwatch/js/theme.js"
 # What a page needs even without a server.

@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from ingest.models import Project
 
 _ATTEMPT = {"id": "example", "task_id": "fix-login", "context_tokens": 64000, "passed": True}
+_BREAK = (' "context', '\n       "context')
 
 
 def sending_examples(request: HttpRequest, project: Project) -> dict[str, object]:
@@ -20,7 +21,7 @@ def sending_examples(request: HttpRequest, project: Project) -> dict[str, object
             f"export ROTWATCH_KEY=$(rotwatch key create {slug} --scope ingest)",
             "curl": 'curl "$ROTWATCH_URL/api/v1/attempts" \\\n'
             '  -H "Authorization: Bearer $ROTWATCH_KEY" \\\n'
-            f"  -d {shlex.quote(json.dumps(_ATTEMPT))}",
+            f"  -d {shlex.quote(json.dumps(_ATTEMPT).replace(*_BREAK))}",
             "import": f"rotwatch import runs/ --project {slug}",
         }
     }

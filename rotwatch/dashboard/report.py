@@ -29,7 +29,6 @@ def render_report(columns: Columns, query: Query, rot: Rot, source: str, left_ou
     scripts = [plotly, *map(_text, assets.READING_SCRIPTS)]
     context = {
         "summary": summary,
-        "charts": summary.charts,
         "rot": rot,
         "source": source,
         "left_out": left_out,

@@ -1,19 +1,20 @@
 """What the Overview and a report both show. Nothing here needs the database."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
 
+from ingest.record import UNKNOWN_CONTENT
 from rotwatch.analysis.calendar import day_date, week_name
 from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import Columns
-from rotwatch.analysis.content import content_bars
+from rotwatch.analysis.content import ContentBars, content_bars
 from rotwatch.analysis.pass_rate import Rate, pass_rate
 from rotwatch.analysis.query import Query
 from rotwatch.analysis.rot import Rot
-from rotwatch.charts.chart import Chart, keeping_all
+from rotwatch.charts.chart import Chart, Table, keeping_all
 from rotwatch.charts.colours import Palette
 from rotwatch.charts.content import bars_chart
 from rotwatch.charts.context import Curves, context_chart, context_curves
@@ -23,24 +24,30 @@ from rotwatch.charts.weeks import trend_chart
 
 # More lines than this cannot be read in a small chart.
 _MOST_MODELS = 4
-_HEIGHT = 280
+_HEIGHT = 230
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`charts` are the same-task curve, then pass@1 by context, content and week."""
-
     rot: Rot
     total: Rate
     last_week: Rate | None
     last_week_is_running: bool
-    median_context: int | None
-    # Of the attempts whose size is known.
+    # These three are of the attempts whose size is known.
+    median_context: float | None
+    ninth_decile: float | None
     share_past_budget: float | None
     days: tuple[date, date] | None
     curves: Curves
-    charts: tuple[Chart, Chart, Chart, Chart]
+    context_chart: Chart
+    content_chart: Chart
+    weeks_chart: Chart
+    same_task_chart: Chart | None
     caveats: list[Caveat]
+
+    @property
+    def charts(self) -> list[Chart | None]:
+        return [self.context_chart, self.content_chart, self.weeks_chart, self.same_task_chart]
 
 
 def summarize(
@@ -50,29 +57,49 @@ def summarize(
     chosen, unfiltered = query.select(columns), keeping_all(query)
     total = pass_rate(chosen, unfiltered)
     curves = context_curves(chosen, query)
-    bars = content_bars(chosen, unfiltered)
     by_model = 1 < np.count_nonzero(chosen.model.counts()) <= _MOST_MODELS
     weekly = pass_rate(chosen, unfiltered, ["week", "model"] if by_model else ["week"])
     sizes = chosen.context[chosen.context >= 0]
     this_week = current_week(columns.zone)
     last_week = _last_week(chosen, unfiltered)
+    median, ninth = np.quantile(sizes, [0.5, 0.9]).tolist() if len(sizes) else (None, None)
+    budget = rot.budget_tokens if len(sizes) else None
     return Summary(
-        rot,
-        total.rows[0],
-        last_week,
-        last_week is not None and last_week.keys[0] == week_name(this_week),
-        round(np.median(sizes)) if len(sizes) else None,
-        float(np.mean(sizes > rot.budget_tokens)) if rot.budget_tokens and len(sizes) else None,
-        span_of_days(chosen),
-        curves,
-        (
-            rot_chart(rot, query),
-            context_chart(curves, palette, _HEIGHT + 20),
-            bars_chart(bars, query, palette),
-            trend_chart(weekly, query, palette, this_week, marks, _HEIGHT),
-        ),
-        [*rot.caveats, *total.caveats],
+        rot=rot,
+        total=total.rows[0],
+        last_week=last_week,
+        last_week_is_running=last_week is not None and last_week.keys[0] == week_name(this_week),
+        median_context=median,
+        ninth_decile=ninth,
+        share_past_budget=float(np.mean(sizes > budget)) if budget else None,
+        days=span_of_days(chosen),
+        curves=curves,
+        context_chart=context_chart(curves, palette, _HEIGHT),
+        content_chart=_content_chart(content_bars(chosen, unfiltered), query, palette),
+        weeks_chart=trend_chart(weekly, query, palette, this_week, marks, _HEIGHT),
+        same_task_chart=same_task_chart(rot, query),
+        caveats=merged_caveats(rot.caveats, total.caveats),
     )
+
+
+def same_task_chart(rot: Rot, query: Query) -> Chart | None:
+    """None where it would only repeat the raw curve."""
+    says_more = rot.budget_tokens or any(point.same_task for point in rot.curve)
+    return rot_chart(rot, query) if says_more else None
+
+
+def merged_caveats(first: list[Caveat], more: list[Caveat]) -> list[Caveat]:
+    """Two analyses of the same attempts word the same caveat differently."""
+    said = {caveat.code for caveat in first}
+    return first + [caveat for caveat in more if caveat.code not in said]
+
+
+def _content_chart(bars: ContentBars, query: Query, palette: Palette) -> Chart:
+    chart = bars_chart(bars, query, palette)
+    if [bar.content_type for bar in bars.bars] != [UNKNOWN_CONTENT]:
+        return chart
+    hint = "Send a composition or a content_type with each attempt to see what hurts most."
+    return replace(chart, subtitle="", table=Table((), ()), empty=hint)
 
 
 def _last_week(chosen: Columns, query: Query) -> Rate | None:

@@ -5,6 +5,7 @@ from typing import Any
 from django import template
 from django.template import Context
 
+from rotwatch.alerts.services import open_alerts
 from rotwatch.dashboard import assets, navigation, plotly_script
 from rotwatch.dashboard.filter_bar import FilterBar
 
@@ -25,7 +26,8 @@ def head_assets() -> dict[str, Any]:
 def project_navigation(context: Context) -> dict[str, Any]:
     filters = getattr(context.get("page"), "filters", None)
     path = context["request"].path
-    return {"groups": navigation.links(context["project"], path, filters)}
+    project = context["project"]
+    return {"groups": navigation.links(project, path, filters), "alerts": len(open_alerts(project))}
 
 
 @register.simple_tag(takes_context=True)

@@ -12,6 +12,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from rotwatch.analysis.caveats import Caveat
+from rotwatch.analysis.phrases import shortened
 from rotwatch.charts import formats
 from rotwatch.charts.chart import Chart, Table
 from rotwatch.dashboard.downloads import BYTE_ORDER_MARK, table_lines
@@ -28,7 +29,7 @@ _JARGON = re.compile(
 register = template.Library()
 for _show in (formats.percent, formats.number, formats.points, formats.tokens, formats.dollars):
     register.filter(_show.__name__, _show)
-register.filter("shortened", formats.shortened)
+register.filter("shortened", shortened)
 
 
 @register.filter

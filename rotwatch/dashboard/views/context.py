@@ -2,9 +2,9 @@ from django.http.response import HttpResponseBase
 from django.urls import path
 
 from rotwatch.charts.context import context_chart, context_curves
-from rotwatch.charts.rot import rot_chart
 from rotwatch.dashboard.page import Page, filtered_view
 from rotwatch.dashboard.sizes import axis_switch, finer_buckets
+from rotwatch.dashboard.summary import merged_caveats, same_task_chart
 from rotwatch.remedies.services import project_rot
 
 
@@ -15,10 +15,10 @@ def context(page: Page) -> HttpResponseBase:
     curves = context_curves(query.select(page.columns), query, by_model=split.value == "model")
     rot = project_rot(page.project, query, page.columns)
     shown = {
-        "curves": curves,
+        "caveats": merged_caveats(rot.caveats, curves.caveats),
         "raw_chart": context_chart(curves, page.palette),
         "rot": rot,
-        "rot_chart": rot_chart(rot, query),
+        "same_task_chart": same_task_chart(rot, query),
         "split": split if rot.models or curves.by_model else None,
         "axis": axis_switch(page),
         "finer": finer_buckets(page, curves),

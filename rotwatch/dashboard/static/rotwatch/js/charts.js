@@ -36,7 +36,18 @@
 
     fillLegend() {
       const { data } = rotwatchFigures.prepare(this.source, PICTURE_WIDTH);
-      rotwatchLegend.fill(this.card.querySelector(".legend"), data, this.hidden, () => this.draw());
+      const legend = this.card.querySelector(".legend");
+      rotwatchLegend.fill(legend, data, this.hidden, () => this.draw(), (group) => this.bringOut(group));
+    }
+
+    // Fades the other lines by style, which is far quicker than drawing again.
+    bringOut(group) {
+      this.pointed = group;
+      const isShown = group !== undefined && !this.hidden.has(group);
+      for (const node of this.plot.querySelectorAll(".scatterlayer .trace")) {
+        const trace = this.plot.data[node.__data__?.[0]?.trace?.index];
+        node.classList.toggle("faded", isShown && !!trace && rotwatchLegend.groupOf(trace) !== group);
+      }
     }
 
     shown({ data, layout }) {
@@ -49,6 +60,7 @@
       if (!this.plot.isConnected || !this.width) return;
       const { data, layout } = this.shown(rotwatchFigures.prepare(this.source, this.width));
       await Plotly.react(this.plot, data, layout, CONFIG);
+      this.bringOut(this.pointed);
       if (!("drawn" in this.card.dataset)) this.listen();
       this.card.dataset.drawn = "";
     }

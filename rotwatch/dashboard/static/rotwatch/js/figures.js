@@ -1,13 +1,16 @@
 // Turns a figure from the server into one that Plotly can draw, for a theme and a width.
 window.rotwatchFigures = (() => {
   const FONT_SIZE = 12;
-  const LABEL_GAP = 10;
-  const CELL_WIDTH = 38;
+  const LABEL_GAP = 6;
+  const MANY_LINES = 8;
+  const NARROW = 420;
+  const CELL_WIDTH = 32;
   const TEXT_KEYS = new Set(["name", "text", "hovertext", "ticktext", "customdata", "legendgroup"]);
   const VARIABLE = /^var\((--[\w-]+)(?:\/([\d.]+))?\)$/;
   const ruler = document.createElement("canvas").getContext("2d");
 
-  const decoded = (text) => new DOMParser().parseFromString(text, "text/html").body.textContent;
+  const ENTITIES = { "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#36;": "$", "&#37;": "%", "&#38;": "&", "&#60;": "<", "&#62;": ">" };
+  const decoded = (text) => String(text).replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? entity);
   const encoded = (text) => text.replace(/[&<>$%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
   const widthOf = (text) => ruler.measureText(text).width;
 
@@ -88,6 +91,10 @@ window.rotwatchFigures = (() => {
     const family = getComputedStyle(document.body).fontFamily;
     ruler.font = `${FONT_SIZE}px ${family}`;
     fitLabels(data, layout, width);
+    const lines = data.filter((trace) => trace.mode === "lines+markers" && trace.line && trace.marker);
+    if (lines.length > MANY_LINES || width < NARROW) {
+      for (const { line, marker } of lines) [line.width, marker.size] = [1.5, 5.5];
+    }
     for (const axis of [layout.xaxis, layout.yaxis]) if (axis) axis.ticklabelstandoff ??= 6;
     const defaults = {
       width,

@@ -1,6 +1,7 @@
 // A legend of real buttons: it wraps at any width, and works by keyboard.
 window.rotwatchLegend = (() => {
   const SVG = "http://www.w3.org/2000/svg";
+  const MANY = 8;
   const DASHES = { dash: "5 3", dot: "2 3", dashdot: "6 2 2 2" };
   const MARKERS = {
     circle: "M6.5 6a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
@@ -38,15 +39,19 @@ window.rotwatchLegend = (() => {
     return svg;
   }
 
-  // `hidden` is the set of groups switched off. A double click leaves only one on.
-  function fill(legend, traces, hidden, onChange) {
+  // `hidden` is the set of groups switched off. `onPoint` gets the group pointed at, or nothing.
+  function fill(legend, traces, hidden, onChange, onPoint) {
     const named = traces.filter((trace) => trace.name && trace.showlegend !== false);
     const entries = new Map(named.map((trace) => [groupOf(trace), trace]));
     const buttons = new Map();
     const show = () => buttons.forEach((button, group) => (button.ariaPressed = !hidden.has(group)));
     for (const [group, trace] of entries.size > 1 ? entries : []) {
       const button = Object.assign(document.createElement("button"), { type: "button" });
-      button.append(swatch(trace), rotwatchFigures.decoded(trace.name));
+      const name = rotwatchFigures.decoded(trace.name);
+      button.append(swatch(trace), Object.assign(document.createElement("span"), { textContent: name }));
+      button.title = `${name}\nClick to hide or show. Shift-click or double-click to show it alone.`;
+      for (const type of ["pointerenter", "focus"]) button.addEventListener(type, () => onPoint(group));
+      for (const type of ["pointerleave", "blur"]) button.addEventListener(type, () => onPoint());
       button.addEventListener("click", (event) => {
         if (event.detail === 2 || event.shiftKey) {
           const others = [...entries.keys()].filter((other) => other !== group);
@@ -60,6 +65,7 @@ window.rotwatchLegend = (() => {
       buttons.set(group, button);
     }
     show();
+    legend.classList.toggle("many", entries.size > MANY);
     legend.replaceChildren(...buttons.values());
   }
 
