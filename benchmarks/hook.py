@@ -68,8 +68,8 @@ def main(folder: Path) -> None:
     measure("the last 9 MB a sub-agent's", aside)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        measure("asking a server that never answers", plain, url)
-        measure("between requests to that server", plain, url, cached=True)
+        measure("first request, to a server that never answers", plain, url)
+        measure("later events with that server", plain, url, cached=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
+from urllib.parse import urlencode
 
 from rotwatch.harness.files import digest, write_whole
 from rotwatch.harness.server import RequestError, Server
@@ -51,10 +52,11 @@ class BudgetFile:
             return None
 
     def fetch(self) -> Budget:
-        from urllib.parse import urlencode
+        # The hook seldom comes here and must start quickly. A client has imported it already.
+        from rotwatch.harness.transport import request
 
         query = f"?{urlencode({'model': self._model})}" if self._model else ""
-        budget = _budget(self._server.request("GET", f"budget{query}", timeout=TIMEOUT))
+        budget = _budget(request(self._server, "GET", f"budget{query}", timeout=TIMEOUT))
         with suppress(OSError):
             write_whole(self.path, json.dumps(budget._asdict()).encode())
         return budget

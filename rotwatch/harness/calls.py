@@ -1,6 +1,6 @@
 """The model calls of one thread, as a harness reports them, and the windows that they had."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -134,7 +134,9 @@ def _input(messages: object, replied: bool) -> list[object]:
     """A copy of the call's input. Harnesses often append the reply before they report it."""
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
-    listed = list(items(messages))
+    if first(messages, "role", "parts") is not None:  # Gemini takes a single message too
+        return [messages]
+    listed = list(messages if isinstance(messages, Iterator) else items(messages))
     while replied and listed and role_of(listed[-1]) == "assistant":
         listed.pop()
     return listed

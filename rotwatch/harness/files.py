@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-import tempfile
 from pathlib import Path
 
 
@@ -14,6 +13,8 @@ def state_root() -> Path:
     try:
         return Path(base or Path.home() / ".local" / "state", "rotwatch")
     except RuntimeError:  # a container's user may have no home
+        import tempfile
+
         return Path(tempfile.gettempdir(), f"rotwatch-{os.getuid()}")
 
 

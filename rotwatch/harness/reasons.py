@@ -21,14 +21,18 @@ _CAUSE = re.compile(
     r"|reason|(?:need|requir|depend|call|import|defin|fail|break|caus)\w*|necessary|must|broke)\b"
 )
 # What follows "path:", "path -" or "path (" is offered as its reason.
-_LABELLED = re.compile(rf"{_FILE}(?::\d+)?[`*'\"\]]*\s*(?:[:：(|—–→]|-+>?\s)")  # noqa: RUF001
+_LABELLED = re.compile(
+    rf"{_FILE}(?::\d+)?[`*'\"\]]*\s*(?:[:\uff1a(|—–→]|-+>?\s)|^\W*In \W?{_FILE}\W?,"
+)
 _DENIAL = re.compile(
     rf"(?i)(?:\bnot|n['’]t|\bnever|\bno|\bwithout) (?:\w+ ){{0,3}}"
     rf"(?:touch|chang|modif|edit|alter|updat)\w* (?:to |in |the )?\W?{_FILE}"
     rf"|{_FILE}\W* (?:(?:is|was|are|were|remains?|stays?) (?:left )?)?"
     r"(?:un(?:touched|changed|modified)|alone|not (?:touched|changed|modified|edited))"
 )
-_CARRIES_ON = re.compile(r"(?i)\W*(?:it|its|this|that|they|these|because|otherwise|reason|why)\b")
+_CARRIES_ON = re.compile(
+    r"(?i)\W*(?:its?|this|that|they|these|because(?!.*,)|otherwise|reason|why)\b"
+)
 _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d]\w+")
 # Words that say that a file changed, or had to, and nothing about why.
 _EMPTY = re.compile(
@@ -38,6 +42,7 @@ _EMPTY = re.compile(
     r"|see|above|below|made|make|work|task|felt|like|want(?:ed)?|stuff|things?|lines?|files?|code"
     r"|reasons?|(?:chang|modif|updat|edit|touch|tweak|adjust|delet|remov|renam|creat|need|requir)\w*"
     r"|add(?:ed|s)?|fix(?:ed|es)?|insertions?|scope|justif\w*)"
+    r"|clean(?:ed|up)?|tid(?:y|ied|ying)|up|details?|makes|sense|good|better|ok|fine|todo|yes|idk"
 )
 
 
@@ -68,7 +73,8 @@ def _sentences(summary: str) -> list[str]:
         mid_sentence = " " in blocks[-1].lstrip("-*+• ") and not blocks[-1].endswith(":")
         is_wrapped = not is_bullet and (not is_entry or (mid_sentence and is_entry[1] is None))
         if text and blocks[-1] and (is_wrapped or (depth > indent and not is_entry)):
-            blocks[-1] += f"{': ' if is_bullet else ' '}{text}"
+            is_heading = " " not in blocks[-1].lstrip("#-*+• ")
+            blocks[-1] += f"{': ' if is_bullet or is_heading else ' '}{text}"
         else:
             blocks.append(text)
             indent = depth
@@ -99,14 +105,14 @@ def _standing(sentences: list[str], names: list[str]) -> Standing:
 
 
 def _gives_reason(sentence: str) -> bool:
-    if (label := _LABELLED.search(sentence)) and _substance(sentence[label.end() :]) >= 2:
+    if (label := _LABELLED.search(sentence)) and _substance(sentence[label.end() :]):
         return True
     # In "fixed the rounding in a.py and changed b.py too", the words belong to the first file.
     clauses = re.split(
         r"(?i),? (?:and|but|then|plus) (?=(?:I |we |also )*\w+ed\b|also\b)", sentence
     )
     return any(
-        _FILE in clause and _CAUSE.search(_without_padding(clause)) and _substance(clause) >= 2
+        _FILE in clause and _CAUSE.search(_without_padding(clause)) and _substance(clause)
         for clause in clauses
     )
 
@@ -119,4 +125,4 @@ def _without_padding(clause: str) -> str:
 
 def _substance(text: str) -> int:
     words = {word.lower() for word in _WORD.findall(text) if not _EMPTY.fullmatch(word)}
-    return len(words) + (bool(words) and _OTHER in text)
+    return len(words) + bool(re.search(rf"\bby \W?{_OTHER}", text))  # "needed by cart.py"

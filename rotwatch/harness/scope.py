@@ -52,7 +52,7 @@ def check_scope(
     if root is None:  # an absolute path can then be matched only by how it ends
         inside.update(ending for path in filter(is_absolute, given) for ending in endings(path))
     outside = [path for path in files if path not in inside and not _is_allowed(path, patterns)]
-    standing = standings(summary, outside, [*files, *given])
+    standing = standings(_COLOUR.sub("", summary), outside, [*files, *given])
     justified = tuple(path for path in outside if standing[path] is Standing.JUSTIFIED)
     unjustified = tuple(path for path in outside if standing[path] is not Standing.JUSTIFIED)
     if unjustified:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from rotwatch.harness.server import RequestError, Server
 from rotwatch.harness.spool import Kind, Spool
+from rotwatch.harness.transport import request
 
 logger = logging.getLogger("rotwatch")
 
@@ -46,8 +47,10 @@ class Sender:
         self._warnings: set[str] = set()
         # Its own generator: drawing from the shared one would upset a seeded harness.
         self._random = random.Random()
-        self._thread = threading.Thread(target=self._work, name="rotwatch-sender", daemon=True)
-        self._thread.start()
+        try:
+            threading.Thread(target=self._work, name="rotwatch-sender", daemon=True).start()
+        except RuntimeError:  # Python is shutting down; the next run will send
+            self._stopped.set()
 
     def flush(self, timeout: float, *, persist: bool = True) -> bool:
         """Wait until what is in the spool now has left it, or without `persist` for one failure."""
@@ -134,7 +137,7 @@ class Sender:
         method = "POST" if entries[0].kind == "record" else "PATCH"
         body = b"[%b]" % b",".join(entry.data for entry in entries)
         try:
-            reply = self._server.request(method, "attempts?partial=true", body)
+            reply = request(self._server, method, "attempts?partial=true", body)
             reasons = self._reasons(reply)
         except RequestError as error:
             if error.status not in REFUSALS:

@@ -17,6 +17,11 @@ from typing import Literal
 
 from rotwatch.harness.files import write_whole
 
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+
 logger = logging.getLogger("rotwatch")
 
 Kind = Literal["record", "verdict"]
@@ -111,12 +116,8 @@ def _try_lock(descriptor: int) -> bool:
     """Released when the descriptor closes or the process dies, and not inherited by a fork."""
     try:
         if sys.platform == "win32":
-            import msvcrt
-
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
         else:
-            import fcntl
-
             fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         return False

@@ -1,13 +1,12 @@
 """`rotwatch hook`: a Claude Code hook that warns once when the live thread crosses its budget."""
 
-import argparse
 import json
+import re
 import sys
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from rotwatch.harness.budget import Budget, BudgetFile, is_fresh
 from rotwatch.harness.files import digest, state_root, write_whole
@@ -18,33 +17,19 @@ from rotwatch.harness.transcript import LiveThread, live_thread
 SHOWN_ON = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
 # Context added on Stop would make the agent carry on.
 REACHES_AGENT_ON = ("PreToolUse", "PostToolUse", "UserPromptSubmit")
-PATIENCE = 0.06
+PATIENCE = 0.05
 FORGET_AFTER = 90 * 86_400
 _FETCH = "import sys; from rotwatch.harness.commands.hook import fetch; fetch(sys.argv[1])"
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        # argparse's own status, 2, tells Claude Code to block the action.
-        self.exit(1, f"{self.prog}: {message}\n")
-
-
 def main(argv: list[str]) -> int:
-    parser = _Parser(
-        prog="rotwatch hook",
-        description="A Claude Code hook: warns once when the live thread crosses its budget."
-        " Reads the event from standard input, and the budget from ROTWATCH_URL with ROTWATCH_KEY.",
-    )
-    parser.add_argument(
-        "--budget", type=_tokens, metavar="TOKENS", help="use this budget, such as 64000 or 64K"
-    )
-    parser.add_argument("--tell-agent", action="store_true", help="warn the model as well as you")
-    arguments = parser.parse_args(argv)
+    # The hook runs after every tool call, mostly without flags, and argparse is slow to load.
+    fixed, tell_agent = _flags(argv) if argv else (None, False)
     if sys.stdin.isatty():
-        parser.error("expects a Claude Code hook event on standard input")
+        sys.exit("rotwatch hook: expects a Claude Code hook event on standard input")
     try:
         event = json.loads(sys.stdin.buffer.read())
-        if reply := _reply(event, arguments.budget, arguments.tell_agent):
+        if reply := _reply(event, fixed, tell_agent):
             print(json.dumps(reply))
     except Exception as error:
         print(f"rotwatch hook: skipped: {error!r}", file=sys.stderr)
@@ -60,13 +45,27 @@ def fetch(model: str) -> None:
             write_whole(file.path.with_suffix(".failed"), b"")
 
 
-def _tokens(text: str) -> int:
-    digits = text.upper().replace(",", "").replace("K", "000", text.upper().endswith("K"))
-    if not digits.isdecimal() or not int(digits):
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a number of tokens, such as 64000 or 64K"
-        )
-    return int(digits)
+def _flags(argv: list[str]) -> tuple[int | None, bool]:
+    import argparse
+
+    parser = argparse.ArgumentParser(
+        prog="rotwatch hook",
+        description="A Claude Code hook: warns once when the live thread crosses its budget."
+        " Reads the event from standard input, and the budget from ROTWATCH_URL with ROTWATCH_KEY.",
+    )
+    parser.add_argument("--budget", metavar="TOKENS", help="use this budget, such as 64000 or 64K")
+    parser.add_argument("--tell-agent", action="store_true", help="warn the model as well as you")
+    try:
+        flags = parser.parse_args(argv)
+        if flags.budget is None:
+            return None, flags.tell_agent
+        digits = re.sub("[kK]$", "000", flags.budget.replace(",", ""))
+        if not digits.isdecimal() or not int(digits):
+            parser.error(f"--budget: {flags.budget!r} is not a size such as 64000 or 64K")
+    except SystemExit as stop:
+        # argparse's own status, 2, tells Claude Code to block the action.
+        sys.exit(1 if stop.code else 0)
+    return int(digits), flags.tell_agent
 
 
 def _reply(event: dict[str, Any], fixed: int | None, tell_agent: bool) -> dict[str, Any] | None:
@@ -119,12 +118,23 @@ def _budget(model: str | None) -> Budget | None:
     asked = file.path.with_suffix(".asked")
     if not is_fresh(asked):
         write_whole(asked, b"")
-        request = threading.Thread(target=fetch, args=[model or ""], daemon=True)
-        request.start()
-        request.join(PATIENCE)
-        if request.is_alive():
+        # Only a first request is worth waiting for.
+        if _known(file) or not _fetch_in_time(model):
             _fetch_after_exit(model)
+    return _known(file)
+
+
+def _known(file: BudgetFile) -> Budget | None:
     return file.read() or (Budget() if file.path.with_suffix(".failed").exists() else None)
+
+
+def _fetch_in_time(model: str | None) -> bool:
+    import threading
+
+    request = threading.Thread(target=fetch, args=[model or ""], daemon=True)
+    request.start()
+    request.join(PATIENCE)
+    return not request.is_alive()
 
 
 def _fetch_after_exit(model: str | None) -> None:

@@ -40,8 +40,12 @@ def main(argv: list[str]) -> int:
     retrieved = arguments.retrieved
     if arguments.retrieved_from:
         retrieved += map(str.strip, read_text(parser, arguments.retrieved_from).splitlines())
+    patch = read_text(parser, arguments.diff)
+    # Otherwise a diff that --retrieved had swallowed would pass as an empty patch.
+    if not patch.strip() and any(path.endswith((".diff", ".patch")) for path in retrieved):
+        parser.error("standard input is empty; name the diff before --retrieved")
     result = check_scope(
-        read_text(parser, arguments.diff),
+        patch,
         retrieved,
         read_text(parser, arguments.summary_from) if arguments.summary_from else arguments.summary,
         allow=arguments.allow,

@@ -35,8 +35,8 @@ _LABEL = re.compile(
 
 def clean_lines(log: str, width: int | None = MAX_LINE) -> list[str]:
     lines: list[str] = []
-    for line in _ESCAPES.sub("", log).split("\n"):
-        line = line.rstrip("\r").rpartition("\r")[2]
+    for line in _ESCAPES.sub("", log).split("\n" if "\n" in log.rstrip() else "\r"):
+        line = line.rstrip("\r\n").rpartition("\r")[2]
         for _ in range(3):
             if not (prefix := _PREFIX.match(line)):
                 break

@@ -144,6 +144,12 @@ def test_without_usage_the_size_is_estimated(client, sent):
     assert record["composition"] == {"system": 100, "task": 1000}
 
 
+@pytest.mark.parametrize("wrap", [lambda message: message, lambda message: iter([message])])
+def test_messages_need_not_be_a_list(client, sent, wrap):
+    client.record("task", messages=wrap({"role": "user", "parts": [{"text": "x" * 400}]}))
+    assert sent()[0]["composition"] == {"task": 100}
+
+
 def test_a_file_read_by_its_absolute_path_counts_as_retrieved(client, sent):
     client.record("task", OPENAI, OPENAI_INPUT, patch=diff("src/rates.py"))
     [record] = sent()
@@ -337,6 +343,15 @@ child.join()
 def test_forked_workers_lose_nothing_even_when_terminated(receiver):
     assert python(FORKING, receiver.url).returncode == 0
     assert [record["passed"] for record in receiver.stored.values()] == [True] * 62
+
+
+def test_background_threads_import_nothing_so_that_a_fork_cannot_catch_them_at_it(receiver):
+    code = (
+        "import sys; before = set(sys.modules); client = Client(sys.argv[1], 'key');"
+        " client.record('task'); client.budget(wait=30); print(client.flush(),"
+        " set(sys.modules) - before)"
+    )
+    assert python(code, receiver.url).stdout == "True set()\n"
 
 
 def test_a_client_can_be_pickled_for_a_spawned_worker(client, sent):

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import sys
 
 import pytest
@@ -92,6 +93,13 @@ def test_a_slow_servers_answer_is_used_by_a_later_event(fire, served, monkeypatc
     assert fire() is None  # not a warning on the default, which would be the only one
     served.open.set()
     assert "64,000" in wait_for(fire, "the warning")["systemMessage"]
+
+
+def test_an_old_budget_is_refreshed_behind_the_hook(fire, served, state):
+    assert fire(reply(1_000), reply(60_000)) is None
+    served.budget = {"restart_at": 50_000, "source": "set"}
+    os.utime(next(state.glob("*/budgets/*.asked")), (0, 0))
+    assert "its set budget of 50,000" in wait_for(fire, "the warning")["systemMessage"]
 
 
 def test_with_the_server_away_it_uses_the_default(fire, served):

@@ -36,3 +36,4 @@ def test_scope_gives_ci_its_exit_status(tmp_path):
     assert rotwatch("scope", *flags, "--summary", "b.py: exports the rate", stdin=patch)[0] == 0
     assert rotwatch("scope", *flags, "--retrieved", "b.py", stdin=patch)[0] == 0
     assert rotwatch("scope", *flags, stdin=b"not a diff")[0] == 2
+    assert rotwatch("scope", "--retrieved", "a.py", "fix.diff")[0] == 2

@@ -72,6 +72,12 @@ def test_ci_prefixes_and_line_endings_change_nothing(name, prefix):
     assert summarize_log(prefixed) == summarize_log(log)
 
 
+def test_carriage_returns_overwrite_a_line_unless_they_are_the_only_line_ends():
+    log = RECORDED["go.errorf"][0]
+    assert summarize_log(f"10%\r90%\r{log}") == summarize_log(log)
+    assert summarize_log(log.replace("\n", "\r")) == summarize_log(log)
+
+
 def test_a_failure_that_a_passing_test_printed_is_not_the_first():
     noise = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\nOSError: logged\n'
     assert summarize_log(noise + RECORDED["unittest.key"][0]).splitlines()[1] == "KeyError: 'gross'"
