@@ -81,9 +81,13 @@ def forget_old() -> None:
 
 
 def _deliver(delivery: Delivery) -> bool:
-    message = msgspec.convert(delivery.message, Message)
-    error = _send(delivery.channel, message, delivery.message_id)
-    now, row = timezone.now(), Delivery.objects.filter(pk=delivery.pk)
+    row = Delivery.objects.filter(pk=delivery.pk)
+    heard = delivery.channel.deliveries.filter(alert=delivery.alert_id, status=Status.SENT)
+    if delivery.reason == "resolved" and not heard.exists():
+        row.update(status=Status.DROPPED)
+        return True
+    error = _send(delivery.channel, msgspec.convert(delivery.message, Message), delivery.message_id)
+    now = timezone.now()
     if error is None:
         row.update(status=Status.SENT, sent_at=now, error="")
         return True

@@ -1,6 +1,5 @@
 """The weekly digest: last week's figures and the open alerts, on Monday morning."""
 
-from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 from django.urls import reverse
@@ -43,7 +42,7 @@ def _lines(project: Project, week: int) -> list[str]:
             f"pass@1 was {row.rate:.0%} ({row.low:.0%} to {row.high:.0%}) over"
             f" {counted(row.attempts, 'attempt')} on {counted(row.tasks, 'task')}."
         ]
-        two_weeks = replace(Query(), filters={"week": (week_name(week - 1), name)})
+        two_weeks = Query(filters={"week": (week_name(week - 1), name)})
         lines += [change.summary for change in explain_weeks(columns, two_weeks).changes]
     else:
         lines = ["No attempt of that week has a verdict."]

@@ -79,11 +79,11 @@ def acknowledge(alert: Alert, actor: str) -> None:
 @transaction.atomic
 def mute(alert: Alert, until: datetime, actor: str) -> None:
     _require_unresolved(alert)
-    until = mute_end(alert.project, until)
-    if until <= timezone.now():
+    end = mute_end(alert.project, until)
+    if end is None:
         raise InputError("muted_until", "Expected a time in the future.")
-    if _change(alert, muted_until=until):
-        local = until.astimezone(alert.project.zone)
+    if _change(alert, muted_until=end):
+        local = end.astimezone(alert.project.zone)
         alert.events.create(text=f"Muted until {local:%Y-%m-%d %H:%M %Z}.", actor=actor)
 
 
@@ -108,11 +108,12 @@ def end_mutes() -> None:
                     notices.announce(alert, "still_open", occasion=f"event-{event.pk}")
 
 
-def mute_end(project: Project, until: datetime) -> datetime:
+def mute_end(project: Project, until: datetime) -> datetime | None:
+    """None for a time that has passed. Without an offset, it is in the project's zone."""
     until = until if until.tzinfo else until.replace(tzinfo=project.zone)
-    if abs(until - timezone.now()) > LONGEST_MUTE:
+    if until - timezone.now() > LONGEST_MUTE:
         raise InputError("muted_until", "Expected a time within a year from now.")
-    return until
+    return until if until > timezone.now() else None
 
 
 def _end_mute_now(alert: Alert) -> None:

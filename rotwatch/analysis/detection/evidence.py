@@ -44,7 +44,7 @@ class Suspect:
     share_before: float
     share_after: float
     tally: Tally
-    # The commonest other value in the baseline.
+    # The commonest other value in the baseline's last week.
     instead_of: str | None
 
 
@@ -118,6 +118,7 @@ def _suspects(
     name: str, scope: Query, chosen: Columns, before: Columns, after: Columns, start: int
 ) -> list[Suspect]:
     ever, then, now = (scope.labels(each, name) for each in (chosen, before, after))
+    last_days = scope.labels(before.take(before.day > before.day.max() - START_SLACK_DAYS), name)
     found = []
     for key in map(str, now.commonest(int(1 / MIN_NEW_SHARE))):
         matches = now.matches([key])
@@ -128,7 +129,7 @@ def _suspects(
         if (is_new and share_after >= MIN_NEW_SHARE) or (
             share_after - share_before >= MIN_SHARE_RISE
         ):
-            others = [str(other) for other in then.commonest(2) if other != key]
+            others = [str(other) for other in last_days.commonest(2) if other != key]
             tally = _tally(after.passed[matches] == PASSED)
             instead_of = others[0] if others else None
             found.append(
@@ -144,15 +145,14 @@ def _tasks(before: Columns, after: Columns) -> list[TaskFall]:
     both = np.flatnonzero((n0 > 0) & (n1 > 0))
     fall = k0[both] / n0[both] - k1[both] / n1[both]
     weighted = fall / np.sqrt(1 / n0[both] + 1 / n1[both])
+    ranked = np.argsort(-weighted, kind="stable")[: min(int((fall > 0).sum()), MOST_TASKS)]
     return [
         TaskFall(
             after.task.key_of(task),
             Tally(int(n0[task]), int(k0[task])),
             Tally(int(n1[task]), int(k1[task])),
         )
-        for task in both[np.argsort(-weighted, kind="stable")[: (fall > 0).sum()]][
-            :MOST_TASKS
-        ].tolist()
+        for task in both[ranked].tolist()
     ]
 
 

@@ -25,8 +25,6 @@ LONG_BASELINE_DAYS = 182
 SLICE_PENALTY = 5.0
 # A slice is not named if the attempts outside it fell by this deviate too.
 OUTSIDE_DEVIATE = 2.5
-# A revision needs more evidence than the finding had, or this share of it for another slice.
-NEW_SLICE_STRENGTH = 0.8
 RECOVERY_WINDOWS = (7, 14, 28, 56)
 RECOVERY_DEVIATE = 3.3
 # In an alert's first week, when the figure that opened it is still likely to be overstated.
@@ -160,8 +158,12 @@ class FallDetector(Detector[DropOptions]):
             if part == former:
                 break
         finding = self._finding(comparison, part, start, day, baseline)
-        needed = known.strength * (1 if part == known.slice else NEW_SLICE_STRENGTH)
-        return finding if finding and finding.strength > needed else None
+        # Days that weaken the evidence belong to a recovery, and would only blur the account.
+        former_slice = comparison.measure(known.slice, hold_size=self.hold_size)
+        strength = max(
+            finding.strength if finding else 0, former_slice.fall() if former_slice else 0
+        )
+        return finding if strength >= known.strength else None
 
     def _best_place(self, comparison: Comparison) -> Slice:
         def score(part: Slice) -> float:

@@ -88,6 +88,14 @@ def test_what_a_channel_refused_goes_out_once_a_test_passes(project, hook, recei
     assert types(receiver) == ["alert.opened", "channel.test", "alert.opened"]
 
 
+def test_a_channel_that_refused_the_problem_is_not_told_of_its_end(project, hook, receiver):
+    receiver.answers.append(410)
+    lifecycle.accept(raise_alert(project), "editor")
+    deliver_due()
+    deliver_due()
+    assert list(Delivery.objects.values_list("status", flat=True)) == ["failed", "dropped"]
+
+
 def test_retries_end(project, hook, receiver):
     receiver.answers.append(500)
     raise_alert(project)

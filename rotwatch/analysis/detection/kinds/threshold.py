@@ -73,14 +73,14 @@ class Threshold(Detector[ThresholdOptions]):
     @staticmethod
     def title(finding: Finding) -> str:
         figures = wording.figures_of(finding)
-        return f"pass@1 is {figures.after:.0%}, below the floor of {100 * figures.before:g}%"
+        return f"pass@1 is below the floor of {100 * figures.before:g}%"
 
     @staticmethod
     def explain(finding: Finding) -> str:
         figures = wording.figures_of(finding)
         low, high = (figures.before + points / 100 for points in (figures.low, figures.high))
         return (
-            f"pass@1 is {figures.after:.0%} ({abs(low):.0%} to {high:.0%}) over"
-            f" {figures.attempts:,} attempts since {wording.date_text(finding.start)}."
-            " Nothing is held fixed, so harder tasks count too."
+            f"pass@1 was {figures.after:.0%} ({abs(low):.0%} to {high:.0%}) over"
+            f" {figures.attempts:,} attempts from {wording.date_text(finding.start)} to"
+            f" {wording.date_text(finding.through)}. Nothing is held fixed, so harder tasks count."
         )

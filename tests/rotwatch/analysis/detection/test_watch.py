@@ -56,7 +56,8 @@ def test_a_fall_that_returns_after_a_recovery_opens_again():
     fail(arrays, ((day >= 0) & (day < 10)) | (day >= 30), 0.3)
     (_, first), (_, second) = raised(arrays, 40)
     assert 10 < first.closed - CHANGE_DAY < 20
-    assert second.finding.figures.before == pytest.approx(first.finding.figures.before, abs=0.04)
+    (_, until_fall), (from_recovery, _) = second.finding.baseline
+    assert (until_fall, from_recovery) == (first.finding.start, first.closed + 1)
 
 
 @pytest.mark.parametrize(("name", "key"), [("model", "model-b"), ("content_type", "ci_log")])
