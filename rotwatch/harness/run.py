@@ -104,12 +104,16 @@ class Run:
         tools: object = None,
         cost_usd: float | None = None,
     ) -> None:
-        """Report a model call: its response, and the messages that it was sent."""
+        """Report a model call: its response, and the messages that it was sent.
+
+        For a call outside the thread, such as the one that writes a summary, give only its cost.
+        """
         with shielded("measure the window"):
-            self._worked_since_record = True
-            self._calls.add(response, messages, system, tools)
+            if response is not None or messages is not None:
+                self._worked_since_record = True
+                self._calls.add(response, messages, system, tools)
             if cost_usd is not None:
-                self._cost = (self._cost or 0) + float(cost_usd)
+                self._cost = round((self._cost or 0) + float(cost_usd), 9)
             self._budget()
 
     def should_restart(self) -> bool:

@@ -67,8 +67,9 @@ def test_records_carry_mode_totals_numbers_and_costs(start, sent):
     agent.turn(20_000, EDIT, cost=2)
     run.verdict(False)
     agent.turn(35_000, cost=4)
+    run.observe(cost_usd=3)
     agent.restart()
-    agent.turn(6_000, EDIT, cost=8)
+    agent.turn(6_000, EDIT, cost=5)
     run.record(diff("cart.py"))
     run.verdict(False)
     run.verdict(True)  # a correction
