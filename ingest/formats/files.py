@@ -29,7 +29,7 @@ _COMPRESSED_SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
 _OPENING_LINES = 50
 
 
-@dataclass
+@dataclass(eq=False)
 class Tree:
     """A folder or an unpacked archive. Nothing outside `root` is read on a log's say-so."""
 
@@ -228,7 +228,10 @@ def parse_json(data: bytes | str) -> Any:
     except json.JSONDecodeError as error:
         if not text.strip():
             raise FormatError("The file is empty.") from None
-        if error.pos >= len(text.rstrip()) - 6 or error.msg.startswith("Unterminated"):
+        rest = text[error.pos :].strip()
+        if error.msg.startswith("Unterminated") or (
+            len(rest) < 7 and not rest.endswith(("}", "]"))
+        ):
             raise FormatError("The JSON is cut off: the file is truncated.") from None
         where = f"line {error.lineno:,}, column {error.colno:,}"
         raise FormatError(f"The JSON is damaged at {where}: {error.msg}.") from None

@@ -87,7 +87,7 @@ def _time(message: object, response: object) -> datetime | None:
 def role_of(message: object) -> str:
     if isinstance(message, str):
         return "user"
-    role = string(get(message, "role") or get(message, "type")).lower()
+    role = string(get(message, "role") or get(message, "type")).strip().lower()
     if role.endswith("_call_output"):
         return "tool"
     if role.endswith("_call") or get(message, "object") == "response":

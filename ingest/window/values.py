@@ -1,7 +1,10 @@
 """Tolerant access to values that may be dicts, SDK objects or something else altogether."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+
+_DECIMAL = re.compile(r"-?[0-9]{1,19}(?:\.[0-9]{1,30})?")
 
 
 def get(value: object, *path: str) -> object:
@@ -54,7 +57,9 @@ def count(value: object) -> int | None:
 
 
 def number(value: object) -> float | None:
-    """A finite number."""
+    """A finite number, or a text that is plainly one."""
+    if isinstance(value, str) and _DECIMAL.fullmatch(value):
+        return float(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return float(value) if abs(value) < 1e300 else None

@@ -78,7 +78,7 @@ class _StepReader:
         return self.thread, sum(each[-1] for each in windows if each)
 
     def add(self, step: object) -> None:
-        thread, source = self.thread, get(step, "source")
+        thread, source = self.thread, string(get(step, "source")).strip().lower()
         text = text_of(get(step, "message"))
         if get(step, "extra", "is_sidechain"):
             self.sub_agents.setdefault(len(thread.calls), []).append(_count(step))

@@ -1,11 +1,15 @@
 """Claude Code transcripts. A sub-agent that edits files is an attempt of its own."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from ingest.formats.base import FormatError
-from ingest.formats.files import File
+from ingest.formats.files import File, Tree
 from ingest.formats.logs.log import Log, LogFormat, folder_name, last_window, versioned
+from ingest.limits import LimitError
 from ingest.window.content import text_of
 from ingest.window.messages import add_message
 from ingest.window.sorting import Sorter
@@ -47,7 +51,8 @@ def read(file: File) -> Iterator[Log]:
         log.delegated_tokens = sum(last_window(each.thread) for each in agents.values())
         yield log
     for name, agent in agents.items():
-        if agent.thread.calls and (main is None or Sorter(agent.thread).last_edit):
+        # Without its session, a sub-agent stands for itself, unless it is a one-call warm-up.
+        if (main is None and agent.thread.calls[1:]) or Sorter(agent.thread).last_edit:
             log = _log(file, agent, session, f"{session}/{name}")
             log.tags["thread"] = "sub-agent"
             yield log
@@ -71,11 +76,21 @@ def _sub_agent_files(file: File, sessions: Iterable[str]) -> Iterator[File]:
     own = file.path.with_name(file.plain_name.removesuffix(".jsonl"))
     file.tree.quiet.add(own)
     yield from filter(None, map(file.beside, sorted((own / "subagents").glob("**/*.jsonl"))))
-    if not file.path.name.startswith("agent-"):
-        for path in sorted(file.path.parent.glob("agent-*.jsonl")):
-            other = file.beside(path)
-            if other and any(f'"{session}"' in other.start[:4096] for session in sessions):
-                yield other
+    siblings = _sibling_agents(file.tree, file.path.parent)
+    paths = (path for session in sessions for path in siblings.get(session, ()))
+    yield from filter(None, map(file.beside, paths))
+
+
+@lru_cache(maxsize=1)
+def _sibling_agents(tree: Tree, folder: Path) -> dict[str, list[Path]]:
+    """The `agent-*.jsonl` files of 2.0 by session. One folder can hold thousands."""
+    by_session: dict[str, list[Path]] = {}
+    for path in sorted(folder.glob("agent-*.jsonl")):
+        # A damaged file is reported when its own turn comes.
+        with suppress(FormatError, LimitError, OSError):
+            for line in File(path, tree, path.name).opening[:1]:
+                by_session.setdefault(string(line.get("sessionId")), []).append(path)
+    return by_session
 
 
 def _sub_agents(file: File, other: File) -> dict[str, "_Reader"]:

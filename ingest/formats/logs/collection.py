@@ -12,6 +12,12 @@ from ingest.formats.logs.log import LogFormat
 from ingest.formats.logs.records import Run, digest, measured, within_limits
 from ingest.formats.logs.swe_bench import OutcomeFile
 
+_FOR_GRADED_APART = (
+    "No outcome file gives this run a verdict. Once it is graded, import it again together with"
+    " its SWE-bench reports, or use --outcomes."
+)
+_FOR_TRANSCRIPTS = "A transcript holds no verdict. Use --infer-verdicts or --outcomes to give one."
+
 
 @dataclass
 class _Entry:
@@ -43,6 +49,9 @@ class LogCollection:
         for run in sorted(runs, key=_completeness, reverse=True):
             _settle(run)
             self._set_apart(run)
+            if not self._options.outcomes and any(map(_is_pending, run.records)):
+                advice = _FOR_TRANSCRIPTS if run.transcript else _FOR_GRADED_APART
+                run.warnings += [advice] if run.transcript or run.graded_apart else []
         for entry in self._entries:
             rows = [
                 Row(within_limits(record, self._options.limits), run.place)
@@ -75,6 +84,10 @@ class LogCollection:
 def _completeness(run: Run) -> tuple[bool, int]:
     last = run.records[-1] if run.records else {}
     return last.get("passed") is not None, run.calls
+
+
+def _is_pending(record: dict[str, Any]) -> bool:
+    return record["passed"] is None and not record["error"]
 
 
 def _settle(run: Run) -> None:

@@ -58,13 +58,13 @@ def read(file: File) -> Iterator[Log]:
 def _log(file: File, trajectory: object, task_id: str) -> Log:
     thread, delegated = (Thread(), 0) if trajectory is None else read_trajectory(file, trajectory)
     agent, steps = get(trajectory, "agent"), items(get(trajectory, "steps"))
-    started = next(filter(None, (get(step, "timestamp") for step in steps)), None)
+    started = next(filter(None, (moment(get(step, "timestamp")) for step in steps)), None)
     overridden = {call.model for call in thread.calls} - {None}
     return Log(
         thread=thread,
         task_id=task_id,
         identity=(get(trajectory, "session_id"), started) if started else (),
-        time=moment(started),
+        time=started,
         harness=versioned(string(get(agent, "name")) or "ATIF", get(agent, "version")),
         # Where steps name different models, the one that made the edit counts.
         model=None if len(overridden) > 1 else string(get(agent, "model_name")),

@@ -116,11 +116,8 @@ def _passed(value: object) -> bool | None:
 
 
 def _plain(value: object) -> bool | None:
-    if isinstance(value, str):
-        numeric = re.fullmatch(r"\d{1,9}(?:\.\d+)?", value)
-        return float(value) >= 1 if numeric else _VERDICTS.get(value.lower())
     score = value if isinstance(value, bool) else number(value)
-    return None if score is None else score >= 1
+    return _VERDICTS.get(string(value).strip().lower()) if score is None else score >= 1
 
 
 FORMAT = LogFormat("Inspect", recognises, read)

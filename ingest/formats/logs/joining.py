@@ -12,10 +12,6 @@ from ingest.formats.logs.swe_bench import NO_PATCH, OutcomeFile, Verdict
 _OUTCOME_FOLDER = re.compile(
     r"(?i)(?:run_)?(?:logs?|results?|reports?|evals?|evaluations?|outcomes)(?:[_-]\w+)?|sb-cli.*"
 )
-_NO_OUTCOME = (
-    "No outcome file grades this run, so it has no verdict. Import it again together with its"
-    " SWE-bench reports, or use --outcomes."
-)
 _BY_NEARNESS = "Graded by {}, which names no run: this is the only run that it can belong to."
 _AMBIGUOUS = "{} could belong to several runs, so it was not used. Move it into its run's folder."
 _DISAGREE = "The run's outcome files disagree about a task, which therefore has no verdict."
@@ -54,8 +50,6 @@ def join_outcomes(runs: Sequence[Run], files: Sequence[OutcomeFile]) -> None:
             unlisted = (each.remainder for each in remainders if run.task_id not in each.verdicts)
             _grade(run, [*verdicts[run.task_id], *filter(None, unlisted)])
             run.warnings += [] if certain[folder] else doubts[folder]
-            if not own and not doubts[folder] and run.records[-1]["passed"] is None:
-                run.warnings.append(_NO_OUTCOME)
 
 
 def _label(group: Sequence[OutcomeFile]) -> str:

@@ -60,7 +60,7 @@ def _repeats_output(file: File) -> bool:
 def _log(events: Sequence[object], usages: Sequence[object], task_id: str) -> Log:
     reader = EventReader(usages)
     thread = reader.read(events)
-    started = get(events[0], "timestamp") if events else None
+    started = moment(get(events[0], "timestamp")) if events else None
     first_response = get(usages[0], "response_id") if usages else None
     return Log(
         thread=thread,

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -67,10 +67,14 @@ def measured(log: Log, format: str, file: File, options: ReadOptions) -> Run:
 
 def digest(*parts: object) -> str:
     """Stored ids are made of this, so it must never change."""
-    text = "\0".join(
-        part.isoformat() if isinstance(part, datetime) else str(part) for part in parts
-    )
+    text = "\0".join(map(_spelled, parts))
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:20]
+
+
+def _spelled(part: object) -> str:
+    if isinstance(part, datetime):
+        return (part.astimezone(UTC) if part.tzinfo else part).isoformat()
+    return str(part)
 
 
 def _edits_digest(edits: Iterable[Action]) -> str | None:

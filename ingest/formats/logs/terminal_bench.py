@@ -49,7 +49,7 @@ def read(file: File) -> Iterator[Log]:
         log = Log(
             thread=_thread(file, folder / "agent-logs"),
             task_id=task,
-            identity=(name, get(trial, "id"), get(trial, "trial_started_at")),
+            identity=(name, get(trial, "id"), moment(get(trial, "trial_started_at"))),
             harness=string(get(metadata, "agent_name")) or "Terminal-Bench",
             model=string(get(metadata, "model_name")),
             run_folder=place,
