@@ -70,8 +70,9 @@ def main(folder: Path) -> None:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         measure("first request, to a server that never answers", plain, url)
         measure("later events with that server", plain, url, cached=True)
+    time.sleep(1)  # the detached requests fail now, and note that in the folder
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         main(Path(scratch))
