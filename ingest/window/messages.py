@@ -16,7 +16,12 @@ _ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "a
 _ROLES |= {"function": "tool", "reasoning": "assistant", "agent": "assistant"}
 _CALL_TYPES = {"tool_use", "tool_call", "server_tool_use", "tool-call"}
 _RESULT_TYPES = {"tool_result", "tool_call_response", "tool-result"}
-_SUMMARY_OPENINGS = ("This session is being continued from", "Another language model started")
+# How Claude Code, Codex and the restart guard open a thread that carries on from another.
+_SUMMARY_OPENINGS = (
+    "This session is being continued from",
+    "Another language model started",
+    "An earlier thread began this task",
+)
 
 
 def measure_messages(
