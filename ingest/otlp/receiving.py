@@ -32,6 +32,8 @@ from ingest.store import store
 from ingest.validation import validate
 
 _MOST_MESSAGES = 5
+# The first letter of a stored attempt's digest.
+_PENDING, _JUDGED = "p", "j"
 _TRACES_A_TRANSACTION = 200
 
 
@@ -148,23 +150,36 @@ def _write(batch: Batch, joined: Joined, arrived: Sequence[Fact]) -> Stored:
     for claim, attempt in joined.attempts:
         key, trace = str(attempt.id), claim.fact.trace
         mark = hashlib.sha256(msgspec.json.encode(attempt, order="sorted")).hexdigest()[:12]
-        current[trace][key] = mark
+        current[trace][key] = mark = (_PENDING if attempt.passed is None else _JUDGED) + mark
         # An attempt that someone has deleted comes back only if it changes or is sent again.
         if batch.held[trace].attempts.get(key) != mark or place_of(claim.fact) in places:
             news.append(attempt)
-    # A late span can show that two verdicts were one. A new rule, though, deletes nothing.
+    # A new rule deletes nothing.
     if arrived:
-        stale = {key for held in batch.held.values() for key in held.attempts}
-        stale.difference_update(*current.values())
-        for chunk in chunked(stale):
-            rows = batch.project.attempts.filter(key__in=chunk)
-            delete_attempts(batch.project, list(rows.values_list("pk", flat=True)))
+        _retract(batch, current.values())
     changed = {trace for trace, held in batch.held.items() if held.attempts != current[trace]}
     for trace in changed:
         batch.held[trace].attempts = current[trace]
     states = {trace: joined.reason(trace).state.value for trace in batch.held}
     batch.save(states, changed, {trace for trace, _ in places})
     return store(batch.project, news)
+
+
+def _retract(batch: Batch, current: Iterable[dict[str, str]]) -> None:
+    """A late span can show that two verdicts were one, or that a verdict was another patch's.
+
+    Storing never erases a verdict, so an attempt that loses its own is deleted and made again.
+    """
+    now = {key: mark for marks in current for key, mark in marks.items()}
+    stale = [
+        key
+        for held in batch.held.values()
+        for key, mark in held.attempts.items()
+        if key not in now or (mark[0], now[key][0]) == (_JUDGED, _PENDING)
+    ]
+    for chunk in chunked(stale):
+        rows = batch.project.attempts.filter(key__in=chunk)
+        delete_attempts(batch.project, list(rows.values_list("pk", flat=True)))
 
 
 def _report(batch: Batch, joined: Joined, arrived: Sequence[Fact], receipt: Receipt) -> None:

@@ -17,6 +17,7 @@ from ingest.formats.base import FormatError
 from ingest.formats.otlp.from_json import json_signals
 from ingest.formats.otlp.from_protobuf import protobuf_signals
 from ingest.formats.otlp.signals import Kind, Signal
+from ingest.formats.tables.json_values import check_density
 from ingest.limits import current_limits
 from ingest.models import Project, Scope
 from ingest.otlp.receiving import Receipt, note_complaint, receive
@@ -58,6 +59,7 @@ def export(request: HttpRequest, kind: Kind) -> HttpResponse:
 
 
 def _json(body: bytes, kind: Kind) -> Iterator[Signal]:
+    check_density(body.decode("latin-1"), current_limits())
     try:
         request = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
     except (ValueError, RecursionError) as error:
@@ -100,7 +102,11 @@ def _failure(error: ApiError, encoding: str) -> HttpResponse:
     if encoding == JSON:
         body = msgspec.json.encode({"code": code, "message": error.message})
     else:
-        from google.rpc.status_pb2 import Status
+        from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+            ExportTracePartialSuccess,
+        )
 
-        body = Status(code=code, message=error.message).SerializeToString()
+        # It has the same two fields on the wire as a Status, which would need another package.
+        status = ExportTracePartialSuccess(rejected_spans=code, error_message=error.message)
+        body = status.SerializeToString()
     return HttpResponse(body, encoding, error.status, headers=error.headers)

@@ -131,7 +131,7 @@ def _messages(attributes: Attributes) -> list[Any] | None:
 
 def _chat_message(flat: Attributes) -> Attributes:
     """One message's flattened attributes, in the shape of OpenAI's chat API."""
-    message = {name: flat[name] for name in ("role", "name", "tool_call_id") if name in flat}
+    message: Attributes = {n: flat[n] for n in ("role", "name", "tool_call_id") if n in flat}
     calls: dict[int, Attributes] = {}
     texts = {-1: str(flat.get("content") or "")}
     for name, value in flat.items():

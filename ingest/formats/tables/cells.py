@@ -36,7 +36,7 @@ _VERDICTS: dict[str, bool | None] = {
 _BLANKS = {"", "-", "--", "–", "—", "nat", "unknown", *(text.lower() for text in NULL_TEXTS)}
 _PATH_SEPARATORS = re.compile(r"[\r\n;|]")
 _QUOTED_PATH = r"""'([^'\\]*)'|"([^"\\]*)\""""
-_PYTHON_LIST = re.compile(rf"\[(?:(?:{_QUOTED_PATH})(?:, ?)?)*\]")
+_PYTHON_LIST = re.compile(rf"\[(?:(?:{_QUOTED_PATH})(?:, ?)?)*+\]")
 
 
 class Uncomputed:
@@ -164,6 +164,8 @@ class CellReader:
         cell = _optional_text(cell)
         if cell is None:
             return None
+        if len(cell) > 4 * self._limits.max_paths * self._limits.max_text_length:
+            raise CellError(f"Too long for a list of {self._limits.cite('max_paths')} paths.")
         if "'" in cell and _PYTHON_LIST.fullmatch(cell):
             return [single or double for single, double in re.findall(_QUOTED_PATH, cell)]
         if cell.startswith("[") and cell.endswith("]"):

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ingest.formats.base import FormatError
 from ingest.formats.tables.grid import HEADER_SEARCH_ROWS, Grid, Header, Line, find_header
-from ingest.formats.tables.names import Naming
+from ingest.formats.tables.names import MOST_COLUMNS, Naming
 from ingest.formats.tables.source import UNDECODED, Source
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -77,6 +77,8 @@ def split_lines(text: Iterable[str], separator: str) -> Iterator[Line]:
                     f"A quote in line {start} is not closed where its cell ends, so lines {start}"
                     f" to {reader.line_num} cannot be read. Inside a cell, write a quote twice."
                 )
+        if len(cells) > MOST_COLUMNS:
+            cells, fault = [], f"A row has at most {MOST_COLUMNS:,} cells."
         if damaged:
             damaged = False
             fault = "The row has bytes that are not in the file's encoding. See --encoding."

@@ -119,10 +119,11 @@ class GridReader:
         nested = [column for column in self._plan if "." in column[1]]
         # Unknown columns are there only to be warned about, so the first row alone names them.
         unknown = dict.fromkeys((name for _, name in header.unknown), "")
+        blank = None if self._grid.separator is None else ""
         count = 0
         for line in self._body():
             check_padding(line.number, count)
-            if not line.cells and not line.fault:
+            if not line.fault and line.cells.count(blank) == len(line.cells):
                 continue
             cells, place = line.cells, f"row {line.number}"
             values: dict[str, Any] = {}

@@ -17,9 +17,9 @@ from ingest.formats.tables.cells import (
     typed_values,
 )
 from ingest.formats.tables.dates import SMALLEST_EPOCH
-from ingest.formats.tables.errors import shown
+from ingest.formats.tables.errors import MOST_EMPTY_LISTS, shown, too_many_empty_lists
 from ingest.formats.tables.json_values import Broken
-from ingest.formats.tables.names import Naming, listing
+from ingest.formats.tables.names import MOST_COLUMNS, Naming, listing
 from ingest.record import FIELDS, Attempt, Problem
 
 Values = Callable[[], Iterable[tuple[str, Any]]]
@@ -78,8 +78,11 @@ class JsonReader:
             )
 
     def _records(self) -> Iterator[tuple[str, Any]]:
+        empty = 0
         for place, value in self._values():
             if type(value) is dict and "task_id" not in value and (key := self._list_key(value)):
+                if (empty := empty + (not value[key])) > MOST_EMPTY_LISTS:
+                    raise too_many_empty_lists()
                 others = [name for name in value if name != key and value[name] is not None]
                 warning = f"Only the list under {key!r} was read, not {listing(others)}."
                 if others and warning not in self._warnings and len(self._warnings) < 20:
@@ -91,7 +94,7 @@ class JsonReader:
 
     def _list_key(self, value: dict[str, Any]) -> str | None:
         keys = [key for key in _LIST_KEYS if type(value.get(key)) is list]
-        if len(keys) != 1:
+        if len(keys) != 1 or len(value) > MOST_COLUMNS:
             return None
         given = {field for name in value for field in self._targets(name) or ()}
         return None if given & {"task_id", "context_tokens"} else keys[0]
@@ -105,6 +108,8 @@ class JsonReader:
         if type(record) is not dict:
             found = _JSON_NAMES.get(type(record), "a number")
             return Row({}, place, [Problem(None, f"A record is a JSON object, not {found}.")])
+        if len(record) > MOST_COLUMNS:
+            return Row({}, place, [Problem(None, f"A record has at most {MOST_COLUMNS:,} keys.")])
         values: dict[str, Any] = {}
         cells: dict[str, Any] = {}
         problems = []

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,11 +11,12 @@ import msgspec
 
 from ingest.formats.base import FormatError
 from ingest.formats.tables.cells import too_deep_message
-from ingest.formats.tables.errors import check_padding
+from ingest.formats.tables.errors import MOST_EMPTY_LISTS, check_padding, too_many_empty_lists
 from ingest.formats.tables.source import UNDECODED, Source
-from ingest.limits import MIB, LimitError
+from ingest.limits import MIB, LimitError, Limits
 
 _READ_WHOLE_BYTES = 4 * MIB
+_CHUNK_CHARACTERS = MIB
 # What may stand around JSON that was pasted or annotated: a code fence, or a comment line.
 _ASIDE = r"```\w*+|(?://|#)[^\r\n]*+"
 _START = re.compile(rf"(?:\s|{_ASIDE})*+(?:(\{{)|\[\s*(?:[-\[\]{{\"\d]|null|true|false|$))")
@@ -38,6 +40,18 @@ def looks_like_json(start: str) -> bool:
     return _START.match(start) is not None
 
 
+def check_density(text: str, limits: Limits) -> None:
+    """Megabytes of `[],[],` hold no record, and would take a gigabyte to decode."""
+    if len(text) <= MIB or text.count("[") + text.count("{") <= len(text) / 6:
+        return
+    try:
+        with suppress(ValueError):
+            _lenient.decode(text[:MIB])
+    except RecursionError:
+        raise LimitError(too_deep_message(limits)) from None
+    raise FormatError("One JSON value is over a megabyte of little but brackets.")
+
+
 def is_json_lines(source: Source, start: str) -> bool:
     """Whether one of the first lines is a whole object: the very first may be the broken one."""
     if not (match := _START.match(start)) or not match[1]:
@@ -47,6 +61,7 @@ def is_json_lines(source: Source, start: str) -> bool:
         if line.strip() == "{":
             return False
         if (number == 0 or line[0] == "{") and line.rstrip().endswith(("}", "},")):
+            check_density(line, source.limits)
             values = _line_values(line, source)
             if type(values[0]) is dict:
                 return True
@@ -60,6 +75,7 @@ def line_values(source: Source) -> Iterator[tuple[str, Any]]:
             empty += 1
             check_padding(number, number - empty)
             continue
+        check_density(line, source.limits)
         try:
             values = [_decode(line)]
         except (ValueError, RecursionError):
@@ -71,7 +87,7 @@ def line_values(source: Source) -> Iterator[tuple[str, Any]]:
 def _line_values(line: str, source: Source) -> list[Any]:
     if not line.isascii() and UNDECODED.search(line):
         return [Broken("The line has bytes that are not in the file's encoding. See --encoding.")]
-    values = []
+    values: list[Any] = []
     position = _skip(_BETWEEN_DOCUMENTS, line, 0)
     try:
         # Joining files that lack a last line end puts two objects on one line.
@@ -125,11 +141,14 @@ class _Scanner:
         self._ended = False
 
     def values(self) -> Iterator[Any]:
+        empty = 0
         while first := self._peek(_BETWEEN_DOCUMENTS):
             if first != "[":
                 yield self._value()
                 continue
             self._position += 1
+            if (empty := empty + (self._peek(_SPACE) == "]")) > MOST_EMPTY_LISTS:
+                raise too_many_empty_lists()
             while self._peek(_SPACE) != "]":
                 yield self._value()
                 if (after := self._peek(_SPACE)) == ",":
@@ -170,11 +189,12 @@ class _Scanner:
         done, rest = self._text[: self._position], self._text[self._position :]
         if len(rest) > self._source.limits.max_log_bytes:
             raise self._source.too_long()
+        check_density(rest, self._source.limits)
         self._lines_before += done.count("\n")
         earlier = 0 if "\n" in done else self._columns_before
         self._columns_before = earlier + len(done) - done.rfind("\n") - 1
         try:
-            chunk = self._reader.read(max(MIB, len(rest)))
+            chunk = self._reader.read(max(_CHUNK_CHARACTERS, len(rest)))
         except UnicodeError as error:
             raise self._source.undecodable() from error
         self._text, self._position, self._ended = rest + chunk, 0, not chunk

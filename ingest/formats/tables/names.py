@@ -12,6 +12,8 @@ from ingest.record import FIELDS, KINDS
 _SEPARATORS = re.compile(r"[\W_]+")
 _NESTED = re.compile(r"(tags?|composition|usage)\s*[.:/]\s*(.+)", re.IGNORECASE | re.DOTALL)
 _LISTED_COLUMNS = 30
+# As many as a spreadsheet has.
+MOST_COLUMNS = 16_384
 
 
 def squash(name: str) -> str:

@@ -79,10 +79,10 @@ class RuleForm(forms.Form):
 
     def rule(self) -> Rule:
         given = self.cleaned_data
-        labels, score = given["passing"], None
-        if isinstance(labels, float):
-            labels, score = (), labels
-        return Rule(given["name"], labels, score, given["task_attribute"])
+        passing = given["passing"]
+        if isinstance(passing, float):
+            return Rule(given["name"], (), passing, given["task_attribute"])
+        return Rule(given["name"], passing, None, given["task_attribute"])
 
 
 @project_view()

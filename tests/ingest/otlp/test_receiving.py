@@ -125,3 +125,12 @@ def test_a_trace_has_a_limit(api, monkeypatch):
     monkeypatch.setattr(waiting, "MOST_SPANS", 2)
     send(api, [span("a"), span("b")])
     assert send(api, [span("c")]).json()["partialSuccess"]["rejectedSpans"] == "1"
+
+
+def test_a_verdict_is_taken_back_from_the_wrong_record(db):
+    api = new_api("acme")
+    send(api, [span("run", "", 0, 9, fields(id="run", task_id="a", context_tokens=5))])
+    send(api, [span("step", "run", 1, 5), log("step", 3, result("pass"))])
+    assert outline(stored(api)) == [("a", 5, True, 1)]
+    send(api, [span("step", "run", 1, 5, fields(context_tokens=6))])
+    assert outline(stored(api)) == [("a", 6, True, 1), ("a", 5, None, 1)]

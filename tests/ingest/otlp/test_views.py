@@ -83,7 +83,8 @@ def test_what_cannot_be_decoded_gets_400_and_a_status(api, body):
     assert (answer.status_code, answer.json()["code"]) == (400, 3)
     answer = api.client.post("/v1/traces", b"\n\x7f" + body[:9], PROTOBUF)
     assert (answer.status_code, answer["Content-Type"]) == (400, PROTOBUF)
-    assert "protobuf" in Status.FromString(answer.content).message
+    status = Status.FromString(answer.content)
+    assert (status.code, "protobuf" in status.message) == (3, True)
     assert "got 400" in Receiver.objects.get().complaint
 
 

@@ -194,8 +194,9 @@ def test_limits_are_cited():
     nested = {"task_id": "a", "passed": True, "usage": json.loads('{"a":' * 32 + "1" + "}" * 32)}
     assert "ROTWATCH_MAX_DEPTH" in rows(json.dumps(nested))[0].problems[0].message
     assert not rows(json.dumps(nested | {"usage": nested["usage"]["a"]}))[0].problems
-    with pytest.raises(LimitError, match="ROTWATCH_MAX_DEPTH"):
-        rows("[" * 100_000)
+    for deep in ("[" * 100_000, '{"a":' + "[" * 2_000_000 + "}"):
+        with pytest.raises(LimitError, match="ROTWATCH_MAX_DEPTH"):
+            rows(deep)
     small = replace(Limits(), max_unpacked_bytes=1_000, max_log_bytes=1_000)
     for packed in (gzip.compress(b" " * 2_000), workbook(Results=SHEET)):
         with pytest.raises(LimitError, match="ROTWATCH_MAX_UNPACKED_BYTES"):
@@ -209,6 +210,20 @@ def test_endless_empty_rows_are_refused(monkeypatch, start):
     monkeypatch.setattr(errors, "_MOST_EMPTY_ROWS", 100)
     with pytest.raises(FormatError, match="rows are empty"):
         rows(start + "\n" * 200)
+
+
+@pytest.mark.parametrize(
+    ("start", "repeated", "times", "end", "message"),
+    [
+        ('{"a":[', "[],", 400_000, "1]}", "little but brackets"),
+        ('[{"a":[', "[],", 2_000_000, "1]}]", "little but brackets"),
+        ("", "[]", 60_000, "", "lists of records are empty"),
+        ("", '{"results":[]}\n', 60_000, "", "lists of records are empty"),
+    ],
+)
+def test_json_that_is_all_packing_is_refused(start, repeated, times, end, message):
+    with pytest.raises(FormatError, match=message):
+        rows(start + repeated * times + end)
 
 
 def test_map_and_set():
@@ -292,7 +307,7 @@ _JSON = st.recursive(
 
 @given(st.lists(_JSON, max_size=6), st.integers(1, 40), st.sampled_from([None, 1]))
 def test_an_array_is_read_alike_wherever_its_chunks_end(monkeypatch, values, chunk, indent):
-    monkeypatch.setattr(json_values, "MIB", chunk)
+    monkeypatch.setattr(json_values, "_CHUNK_CHARACTERS", chunk)
     monkeypatch.setattr(json_values, "_READ_WHOLE_BYTES", 0)
     source = json_values.Source(io.BytesIO(json.dumps(values, indent=indent).encode()), Limits())
     assert [value for _, value in json_values.document_values(source)] == values
@@ -322,7 +337,7 @@ def test_damage_never_raises_anything_but_a_reason(name, position, inserted, rem
 
 def test_a_long_array_is_not_held_in_memory(monkeypatch):
     monkeypatch.setattr(json_values, "_READ_WHOLE_BYTES", 0)
-    monkeypatch.setattr(json_values, "MIB", 10_000)
+    monkeypatch.setattr(json_values, "_CHUNK_CHARACTERS", 10_000)
     table = document(json.dumps([RECORDS[1]] * 10_000))
     tracemalloc.start()
     count = sum(1 for _ in table.rows)
