@@ -41,9 +41,12 @@ def delete_project(project: Project) -> None:
         project.delete()
 
 
+def retention_cutoff(days: int) -> int:
+    return to_microseconds(timezone.now() - timedelta(days=days))
+
+
 def older_than(project: Project, days: int) -> QuerySet[StoredAttempt]:
-    cutoff = to_microseconds(timezone.now() - timedelta(days=days))
-    return project.attempts.filter(occurred_us__lt=cutoff)
+    return project.attempts.filter(occurred_us__lt=retention_cutoff(days))
 
 
 def apply_retention() -> None:

@@ -18,6 +18,8 @@ class Upload(models.Model):
         DONE = "done"
         STOPPED = "stopped"
 
+    FINISHED = (State.DONE, State.STOPPED)
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="uploads")
     # Becomes its import's token.
     token = models.UUIDField(default=uuid.uuid4, unique=True)

@@ -21,7 +21,6 @@ _BATCH_CHUNKS = 200
 _DELETED_AT_ONCE = 32
 _NAME_BYTES, _DEPTH, _SOURCE_LENGTH = 200, 16, 300
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]" if os.name != "nt" else r'[\x00-\x1f<>:"|?*]')
-_FINISHED = (Upload.State.DONE, Upload.State.STOPPED)
 
 
 class SentFile(NamedTuple):
@@ -86,8 +85,8 @@ def move(upload: Upload, before: Sequence[str], after: str, **changes: Any) -> b
 
 def stop(upload: Upload, reason: str) -> None:
     """What it has stored stays, as an import that can be undone."""
-    unfinished = [state for state in Upload.State if state not in _FINISHED]
-    move(upload, unfinished, Upload.State.STOPPED, error=reason)
+    unfinished = [state for state in Upload.State if state not in Upload.FINISHED]
+    move(upload, unfinished, Upload.State.STOPPED, error=reason, report="{}")
     drop_files(upload)
 
 
@@ -108,12 +107,9 @@ def tidy() -> None:
     )
     for upload in stale:
         stop(upload, "It was not imported within a day, so its files were deleted.")
-    for upload in Upload.objects.filter(state__in=_FINISHED, pk__in=_holding_files()):
+    with_files = UploadChunk.objects.values("upload_id")
+    for upload in Upload.objects.filter(state__in=Upload.FINISHED, pk__in=with_files):
         drop_files(upload)
-
-
-def _holding_files() -> Any:
-    return UploadChunk.objects.values("upload_id")
 
 
 def _chunks(upload: Upload, placed: Mapping[PurePosixPath, SentFile]) -> Iterator[UploadChunk]:

@@ -10,9 +10,11 @@ from ingest import table
 from ingest.formats.base import Document, ReadOptions, Unreadable
 from ingest.importing import ImportSummary, run_import
 from ingest.models import Upload
+from ingest.pruning import retention_cutoff
 from ingest.receipts import Stored
 from ingest.record import Attempt
 from ingest.store import store
+from ingest.times import to_microseconds
 from ingest.uploads.claims import Claim
 from ingest.uploads.holding import FILES, OUTCOMES, write_files
 from ingest.uploads.report import SAMPLE_ATTEMPTS, Report
@@ -80,6 +82,10 @@ class Reading:
         known = table.versions_by_key(self._project, {each.id for each in attempts if each.id})
         report.known += sum(each.id in known for each in attempts)
         report.unjudged += sum(each.passed is None for each in attempts)
+        if days := self._project.retention_days:
+            zone, cutoff = self._project.zone, retention_cutoff(days)
+            times = (each.occurred_at for each in attempts if each.occurred_at)
+            report.too_old += sum(to_microseconds(moment, zone) < cutoff for moment in times)
         return Stored(unchanged=len(attempts))
 
     def _store(self, attempts: list[Attempt]) -> Stored:

@@ -20,9 +20,11 @@ class Report(msgspec.Struct):
     rejected: int = 0
     # Good rows of tables that have a bad one. A preview counts them in `good` too.
     beside_bad: int = 0
-    # Only in a preview: attempts whose id is stored already, and those without a verdict.
+    # Only in a preview: attempts whose id is stored already, those without a verdict, and those
+    # that retention would delete.
     known: int = 0
     unjudged: int = 0
+    too_old: int = 0
     sample: list[Attempt] = []
     # The format's name, its files and its attempts.
     formats: list[tuple[str, int, int]] = []

@@ -73,7 +73,8 @@ class OptionsForm(forms.Form):
         widget=forms.TextInput({"placeholder": "Detect"}),
     )
     infer_verdicts = forms.BooleanField(
-        label="Judge edits in transcripts by the tests that follow them (--infer-verdicts)",
+        label="Infer verdicts (--infer-verdicts)",
+        help_text="Judges the edits in a transcript by the tests that follow them.",
         required=False,
     )
 

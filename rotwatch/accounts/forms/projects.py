@@ -19,7 +19,9 @@ def _zones() -> list[tuple[str, str]]:
 
 def _zone_field() -> forms.ChoiceField:
     return forms.ChoiceField(
-        choices=_zones, help_text="Where weeks begin, and how a time without an offset is read."
+        choices=_zones,
+        initial="UTC",
+        help_text="Where weeks begin, and how a time without an offset is read.",
     )
 
 
@@ -60,7 +62,7 @@ class NewProjectForm(forms.ModelForm):  # type: ignore[type-arg]
         label="Short name",
         max_length=SLUG_LENGTH,
         required=False,
-        help_text="For addresses and commands, for good. Left empty, it follows the name.",
+        help_text="Used in addresses, and cannot be changed. Left empty, it follows the name.",
     )
     time_zone = _zone_field()
 
@@ -119,7 +121,7 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
 
 class KeyForm(forms.Form):
     name = forms.CharField(max_length=200, widget=forms.TextInput({"placeholder": "Nightly CI"}))
-    scope = forms.ChoiceField(choices=[(each.value, f"{each}: {each.label}") for each in Scope])
+    scope = forms.ChoiceField(choices=[(name, name) for name in Scope.values])
 
 
 class DeleteProjectForm(forms.Form):

@@ -6,7 +6,7 @@ from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.http import require_POST
 
-from ingest.models import ApiKey, Project
+from ingest.models import ApiKey, Project, Scope
 from rotwatch.accounts.access import project_view
 from rotwatch.accounts.forms.projects import KeyForm
 
@@ -19,7 +19,13 @@ def keys(request: HttpRequest, project: Project) -> HttpResponse:
         made, secret = ApiKey.issue(project, **form.cleaned_data)
         form = KeyForm()
     listed = project.keys.order_by(F("revoked_at").desc(nulls_first=True), "-pk")
-    context = {"form": form, "made": made, "secret": secret, "keys": listed}
+    context = {
+        "form": form,
+        "made": made,
+        "secret": secret,
+        "keys": listed,
+        "scopes": Scope.choices,
+    }
     response = render(request, "accounts/keys.html", context)
     add_never_cache_headers(response)
     return response

@@ -13,6 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from rotwatch.accounts import throttle
+from rotwatch.accounts.access import current_user
 from rotwatch.accounts.forms.people import SignInForm
 from rotwatch.accounts.models import SignInLink
 
@@ -59,4 +60,4 @@ def came_by_link(request: HttpRequest) -> bool:
 
 def end_links(request: HttpRequest) -> None:
     request.session.pop(_LINK_USED_AT, None)
-    SignInLink.objects.filter(user__pk=request.user.pk).delete()
+    SignInLink.objects.filter(user=current_user(request)).delete()

@@ -31,13 +31,12 @@ _INSTEAD = "Upload an archive or a part at a time, or use `rotwatch import`."
 
 @project_view()
 def imports(request: HttpRequest, project: Project) -> HttpResponse:
-    finished = (Upload.State.DONE, Upload.State.STOPPED)
     listed = Paginator(project.imports.all(), _PAGE_SIZE).get_page(request.GET.get("page"))
     uploads = project.uploads.defer("report")
     uploaded = uploads.filter(token__in=[each.token for each in listed])
     context = {
         "imports": listed,
-        "unfinished": uploads.exclude(state__in=finished),
+        "unfinished": uploads.exclude(state__in=Upload.FINISHED),
         "uploaded": set(uploaded.values_list("token", flat=True)),
     }
     return render(request, "dashboard/imports.html", context)

@@ -40,6 +40,9 @@ def test_invite_a_viewer_revoke_a_key_and_undo_a_bad_import(page, server, sign_i
         (tmp_path / "runs" / run).mkdir(parents=True)
         (tmp_path / "runs" / run / "a.csv").write_text(f"task_id,size,passed\n{run},64k,no\n")
     go("Import", "Upload files")
+    drop = "() => { const d = new DataTransfer(); d.items.add(new File([''], 'x.csv')); return d }"
+    page.dispatch_event(".drop", "drop", {"dataTransfer": page.evaluate_handle(drop)})
+    expect(page.get_by_role("heading", name="x.csv")).to_be_visible()
     page.get_by_label("Choose a folder").set_input_files(tmp_path / "runs")
     press("Preview")
     expect(page.get_by_text("runs/two/a.csv")).to_be_visible()

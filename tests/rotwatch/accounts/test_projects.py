@@ -12,6 +12,7 @@ VALID = {"name": "Acme", "time_zone": "UTC", "budget_share": "85"}
 
 
 def test_a_new_project_belongs_to_its_maker(owner, viewer):
+    assert '"UTC" selected' in owner.get("/projects/new/").text
     reply = owner.post("/projects/new/", {"name": "Night Runs", "time_zone": "Asia/Tokyo"})
     assert reply.url == "/p/night-runs/"
     assert owner.get("/p/night-runs/settings/keys/").status_code == 200

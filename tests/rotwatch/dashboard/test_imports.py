@@ -1,5 +1,6 @@
 import io
 import json
+import time
 import zipfile
 from dataclasses import replace
 
@@ -131,6 +132,15 @@ def test_a_folder_of_logs_gives_what_the_command_line_gives(project, editor, sam
     assert len(expected) > 10
     assert stored(project) == expected
     assert project.imports.get().source == "harbor, claude-code"
+
+
+def test_the_preview_says_what_retention_will_delete(project, editor):
+    project.retention_days = 30
+    project.save()
+    table = (
+        f"task_id,context_tokens,passed,occurred_at\na,1,1,2020-01-31\nb,1,1,{time.time():.0f}\n"
+    )
+    assert "will delete 1 of these" in send(editor, {"runs.csv": table}).text
 
 
 def test_discarding_deletes_the_files(project, editor):
