@@ -30,6 +30,7 @@ from rotwatch.stats.rates import clustered_rates
 
 TYPES_FITTED = 12
 MODELS_FITTED = 40
+LITTLE_OVERLAP = 0.5
 SHARE_STEP = 0.1
 # Shares cannot be merged into fewer rows, so their fit has a bound instead.
 SHARE_ATTEMPTS = 200_000
@@ -49,7 +50,7 @@ class OutOfScope(msgspec.Struct, frozen=True):
 
 
 class TypeEffect(msgspec.Struct, frozen=True):
-    """Against the reference type. `across_tasks` stands in where tasks give no `effect` at all."""
+    """Against the reference type. `across_tasks` is given only where tasks seldom repeat."""
 
     content_type: str
     attempts: int
@@ -92,10 +93,10 @@ def content_effects(columns: Columns, query: Query) -> ContentEffects:
     effects, across = _type_effects(judged, listed)
     if across:
         message = (
-            "Too few tasks were tried with more than one content type, so the types are compared"
+            "Few tasks were tried with more than one content type, so the types are also compared"
             " across tasks, with only model and size held fixed. Harder tasks may explain a gap."
         )
-        caveats.append(Caveat("no_overlap", message))
+        caveats.append(Caveat("little_overlap" if effects else "no_overlap", message))
     counts, strays = judged.content_type.counts(), _out_of_scope(chosen, listed)
     types = [
         TypeEffect(
@@ -136,7 +137,7 @@ def _usable(fit: Fit, names: Sequence[str], contrasts: Floats) -> dict[str, Inte
 def _type_effects(
     judged: Columns, listed: list[str]
 ) -> tuple[dict[str, Interval], dict[str, Interval]]:
-    """Effects within tasks; or, where there are none, effects across tasks."""
+    """Effects within tasks and, where those rest on few of the attempts, across tasks."""
     if len(listed) < 2:
         return {}, {}
     labels = judged.content_type
@@ -162,8 +163,11 @@ def _type_effects(
         basis = np.eye(len(terms))
         return _usable(fitted, listed[1:], basis[1:] - basis[0])
 
-    effects = fit(in_varied_groups(cell[merged.rows]), within=True)
-    return effects, {} if effects else fit(np.ones(len(merged.rows), np.bool_), within=False)
+    repeated = in_varied_groups(cell[merged.rows])
+    effects = fit(repeated, within=True)
+    if effects and merged.attempts[repeated].sum() >= LITTLE_OVERLAP * len(judged):
+        return effects, {}
+    return effects, fit(np.ones(len(merged.rows), np.bool_), within=False)
 
 
 def _share_effects(composed: Columns) -> tuple[Kind | None, dict[Kind, float], dict[str, Interval]]:
@@ -252,7 +256,10 @@ def _advice(
         )
     if tests:
         other = key_text("content_type", reference if types else base)
-        return None, f"{held}, no content does clearly worse than {other}."
+        summary = f"{held}, no content does clearly worse than {other}."
+        if (worst_case := -100 * min((each.low for each in types.values()), default=0)) >= 1:
+            summary += f" A fall of up to {min(worst_case, 100):.0f} points is not ruled out."
+        return None, summary
     if len(names) > 1:
         return None, (
             "Nothing can be ranked like for like yet: that takes a few tasks that one model has"

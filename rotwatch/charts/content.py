@@ -11,6 +11,7 @@ from rotwatch.charts.formats import number, percent, plain, points
 
 MOST_BARS = 12
 HEIGHT = 280
+_PALE = f"Pale bars have fewer than {theme.THIN} attempts."
 NO_COMPOSITION = "No attempt here has a composition. Send one, or import logs, which give it."
 
 
@@ -82,7 +83,7 @@ def bars_chart(bars: ContentBars, query: Query, palette: Palette) -> Chart:
     if len(drawn) < len(bars.bars):
         notes.append(f"The commonest {len(drawn)} types are drawn; the table has all.")
     if any(row.attempts < theme.THIN for row in rows):
-        notes.append(f"Pale bars have fewer than {theme.THIN} attempts.")
+        notes.append(_PALE)
     title = "pass@1 by content type"
     return Chart("content-types", title, figure, table, _where(bars, query), " ".join(notes))
 
@@ -171,5 +172,6 @@ def fillings_chart(fillings: list[Filling], query: Query) -> Chart:
         theme.figure(traces, x, theme.rate_axis(range=[0, 1.01]), barmode="stack", bargap=0.3),
         table,
         "Each kind's mean share, at each size.",
+        _PALE if any(each.attempts < theme.THIN for each in fillings) else "",
         empty=NO_COMPOSITION,
     )

@@ -26,7 +26,6 @@ def content(page: Page) -> HttpResponseBase:
     types = [
         {
             "row": row,
-            "effect": row.effect or row.across_tasks,
             "colour": page.palette.colour("content_type", row.content_type),
             "link": behind(query, {"content_type": row.content_type}),
         }
@@ -35,6 +34,7 @@ def content(page: Page) -> HttpResponseBase:
     shown = {
         "effects": effects,
         "types": types,
+        "across": any(row.across_tasks for row in effects.types),
         "described": effects.shares or effects.reference_type not in (None, UNKNOWN_CONTENT),
         "compare_url": page.link("compare"),
         "shares": [(row, page.palette.colour("content_type", row.kind)) for row in effects.shares],

@@ -89,6 +89,15 @@ def test_tasks_that_never_repeat_are_compared_across_tasks_and_say_so():
     assert [caveat.code for caveat in result.caveats] == ["no_overlap"]
 
 
+def test_a_few_repeats_give_both_effects_and_say_how_little_is_ruled_out():
+    arrays = world(size=600)
+    arrays["task"] = np.where(np.arange(600) < 150, arrays["task"], 100 + np.arange(600))
+    result = content_effects(columns_from_arrays(**arrays), Query())
+    assert result.types[0].effect and result.types[0].across_tasks
+    assert [caveat.code for caveat in result.caveats] == ["little_overlap"]
+    assert result.summary.endswith("points is not ruled out.")
+
+
 def test_share_effects_agree_with_statsmodels():
     rng, arrays = np.random.default_rng(1), world()
     diff, logs, dumps = rng.dirichlet([3, 1, 1], 6_000).T

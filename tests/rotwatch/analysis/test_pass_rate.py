@@ -1,4 +1,3 @@
-import csv
 from collections import Counter
 
 import numpy as np
@@ -12,23 +11,6 @@ from rotwatch.analysis.query import Query
 
 def messages(result):
     return {caveat.code: caveat.message for caveat in result.caveats}
-
-
-def test_it_reproduces_the_published_locodiff_quartiles(samples):
-    folder = samples / "tables/locodiff"
-    rows = list(csv.DictReader((folder / "locodiff.csv").read_text().splitlines()))
-    columns = columns_from_arrays(
-        task=[row["task_id"] for row in rows],
-        model=[row["model"] for row in rows],
-        context=[int(row["context_tokens"]) for row in rows],
-        passed=[row["passed"] == "true" for row in rows],
-    )
-    cells = list(csv.DictReader((folder / "published-quartiles.csv").read_text().splitlines()))
-    assert len(cells) == 116
-    for cell in cells:
-        query = Query.parse((name, [cell[name]]) for name in ("model", "min_tokens", "max_tokens"))
-        [row] = pass_rate(columns, query).rows
-        assert (row.passed, row.attempts) == (int(cell["passed"]), int(cell["attempts"]))
 
 
 def test_rows_count_what_a_loop_counts():

@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 from tests.support.api import store_records
@@ -47,3 +49,15 @@ def test_token_bounds_are_inclusive(api):
 def test_a_bad_parameter_is_named(api, parameters, field):
     reply = api.get("pass-rate", parameters)
     assert (reply.status_code, reply.json()["errors"][0]["field"]) == (400, field)
+
+
+def test_it_reproduces_the_published_locodiff_quartiles(api, samples):
+    folder = samples / "tables/locodiff"
+    table = (folder / "locodiff.csv").read_bytes()
+    assert api.post("attempts", table, content_type="text/csv").json()["created"] == 5_792
+    cells = list(csv.DictReader((folder / "published-quartiles.csv").read_text().splitlines()))
+    assert len(cells) == 116
+    for cell in cells:
+        filters = {name: cell[name] for name in ("model", "min_tokens", "max_tokens")}
+        [row] = api.get("pass-rate", filters).json()["rows"]
+        assert (row["passed"], row["attempts"]) == (int(cell["passed"]), int(cell["attempts"]))
