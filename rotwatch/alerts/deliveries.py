@@ -61,7 +61,7 @@ def send_test(channel: Channel) -> str | None:
     error = _send(channel, message, uuid.uuid4())
     if error is None:
         retry_now(channel)
-    return error and str(error)
+    return None if error is None else str(error)
 
 
 def retry_now(channel: Channel) -> None:

@@ -17,7 +17,7 @@ from rotwatch.alerts.rules import RuleDraft
 from rotwatch.analysis.columns import Columns
 from rotwatch.analysis.detection.registry import KINDS
 from rotwatch.analysis.detection.scope import Filters
-from rotwatch.charts.formats import shortened
+from rotwatch.analysis.phrases import shortened
 
 MOST_CHOICES = 200
 _OWN_FILTERS = ("model", "content_type", "min_tokens", "max_tokens")

@@ -38,11 +38,13 @@ def open_alert(rule: Rule, episode: Episode, *, quiet: bool, hint: str = "") -> 
 
 
 def revise(alert: Alert, finding: Finding) -> None:
-    former = alert.title
+    former, moved = alert.title, finding.slice != alert.finding.slice
     alert.found, alert.finding = msgspec.to_builtins(finding), finding
     alert.save(update_fields=["found"])
     if alert.title != former:
-        alert.events.create(text=f"With more attempts: {alert.title}.")
+        event = alert.events.create(text=f"With more attempts: {alert.title}.")
+        if moved and alert.state != "muted":
+            notices.announce_revision(alert, f"event-{event.pk}")
 
 
 @transaction.atomic

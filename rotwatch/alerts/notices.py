@@ -33,10 +33,22 @@ def announce_end(alert: Alert, *, drop_unsent: bool) -> None:
     if drop_unsent:
         unsent = alert.deliveries.filter(status=Delivery.Status.PENDING, tries=0)
         unsent.update(status=Delivery.Status.DROPPED)
-    told = alert.deliveries.filter(status__in=[Delivery.Status.PENDING, Delivery.Status.SENT])
-    for channel in Channel.objects.filter(pk__in=told.values("channel")):
+    for channel in _told(alert):
         lines = [_ENDINGS[Resolution(alert.resolution)]]
         _queue_about(alert, channel, "resolved", f"Resolved: {alert.title}", lines)
+
+
+def announce_revision(alert: Alert, occasion: str) -> None:
+    """Corrects a notice that named the wrong slice."""
+    for channel in _told(alert):
+        _queue_about(
+            alert, channel, "revised", f"Revised: {alert.title}", [alert.summary], occasion
+        )
+
+
+def _told(alert: Alert) -> list[Channel]:
+    rows = alert.deliveries.filter(status__in=[Delivery.Status.PENDING, Delivery.Status.SENT])
+    return list(Channel.objects.filter(pk__in=rows.values("channel")))
 
 
 def suspects_line(suspects: Sequence[Suspect]) -> str:

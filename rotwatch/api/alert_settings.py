@@ -124,7 +124,8 @@ class OneRule(AlertsView):
 
     @documented("change_alert_rule", "Change a rule", request=RuleChange, response=RuleReply)
     def patch(self, request: Request, id: int) -> Response:
-        rule, change = self.project.alert_rules.get(pk=id), self.json_body(RuleChange)
+        rule = self.project.alert_rules.get(pk=id)
+        change: RuleChange = self.json_body(RuleChange)
         change.options = {**rule.options, **change.options}
         rules.update_rule(rule, _changed(_shaped(rule, RuleDraft), change), self.actor)
         return Response(_shaped(rule, RuleReply))
@@ -145,7 +146,7 @@ class Channels(AlertsView):
         "add_alert_channel", "Add a channel", request=ChannelDraft, response=NewChannel, status=201
     )
     def post(self, request: Request) -> Response:
-        draft = self.json_body(ChannelDraft)
+        draft: ChannelDraft = self.json_body(ChannelDraft)
         channel = channel_setup.create_channel(self.project, draft)
         reply = _shaped(channel, NewChannel)
         reply.signing_secret = channel_setup.made_secret(channel, draft)
@@ -161,7 +162,8 @@ class OneChannel(AlertsView):
         "change_alert_channel", "Change a channel", request=ChannelChange, response=ChannelReply
     )
     def patch(self, request: Request, id: int) -> Response:
-        channel, change = self.project.alert_channels.get(pk=id), self.json_body(ChannelChange)
+        channel = self.project.alert_channels.get(pk=id)
+        change: ChannelChange = self.json_body(ChannelChange)
         channel_setup.update_channel(channel, _changed(_shaped(channel, ChannelDraft), change))
         return Response(_shaped(channel, ChannelReply))
 

@@ -104,7 +104,8 @@ class OneAlert(AlertsView):
         response=AlertReply,
     )
     def patch(self, request: Request, id: int) -> Response:
-        alert, change = self.project.alerts.get(pk=id), self.json_body(AlertChange)
+        alert = self.project.alerts.get(pk=id)
+        change: AlertChange = self.json_body(AlertChange)
         if (change.state == "muted") != (change.muted_until is not None):
             raise ApiError.bad_field("muted_until", "Give it with the state muted, and only then.")
         with transaction.atomic():

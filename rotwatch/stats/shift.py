@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rotwatch.stats.fixed_effects import sums
+
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -22,7 +24,7 @@ class Groups(NamedTuple):
 
     stratum: Codes
     after: Flags
-    count: Floats
+    attempts: Floats
     total: Floats
     # Sums of the squared outcome; None for passes and failures, which are their own squares.
     squares: Floats | None = None
@@ -83,15 +85,15 @@ def fit_shift(groups: Groups) -> Fit | None:
     if not kept.any():
         return None
     stratum = (np.cumsum(matched) - 1)[groups.stratum[kept]]
-    count, total, after = groups.count[kept], groups.total[kept], groups.after[kept]
+    count, total, after = groups.attempts[kept], groups.total[kept], groups.after[kept]
     absorb = _Absorber(stratum, count, None if groups.level is None else groups.level[kept])
     mean = total / count
     side, residual = absorb(after.astype(np.float64)), absorb(mean)
     if groups.offset is not None:
         offset = absorb(groups.offset[kept])
-        if (spread := _sum(count, offset, offset)) > 1e-6:
-            side = side - offset * (_sum(count, offset, side) / spread)
-            residual = residual - offset * (_sum(count, offset, residual) / spread)
+        if (spread := _dot(count, offset, offset)) > 1e-6:
+            side = side - offset * (_dot(count, offset, side) / spread)
+            residual = residual - offset * (_dot(count, offset, residual) / spread)
     weight = count * side * side
     information, attempts = float(weight.sum()), float(count.sum())
     freedom = attempts - len(absorb.sizes)
@@ -99,16 +101,16 @@ def fit_shift(groups: Groups) -> Fit | None:
         return None
 
     squares = total if groups.squares is None else groups.squares[kept]
-    variance = np.bincount(stratum, squares - total * mean + count * residual**2)
+    variance = sums(stratum, squares - total * mean + count * residual**2)
     variance *= freedom / (freedom - absorb.parameters) / (absorb.sizes - 1)
     # The floor keeps the error above zero when every attempt passed.
-    score_variance = max(_sum(weight, variance[stratum]), information / attempts)
+    score_variance = max(_dot(weight, variance[stratum]), information / attempts)
     third_moment = 0.0
     if groups.squares is None:
         lean = variance * (1 - 2 * np.bincount(stratum, total) / absorb.sizes)
-        third_moment = _sum(weight, side, lean[stratum])
+        third_moment = _dot(weight, side, lean[stratum])
     shift = Shift(
-        change=_sum(count, side, residual) / information,
+        change=_dot(count, side, residual) / information,
         error=math.sqrt(score_variance) / information,
         skew=third_moment / score_variance**1.5,
         mean=float(total[after].sum() / count[after].sum()),
@@ -143,7 +145,7 @@ class _Absorber:
         return centred
 
 
-def _sum(first: Floats, *others: Floats) -> float:
+def _dot(first: Floats, *others: Floats) -> float:
     return float(math.prod(others, start=first).sum())
 
 
@@ -152,10 +154,10 @@ def likely_start(day: Codes, residual: Floats, earliest: int, latest: int) -> in
     first = int(day.min())
     counts = np.bincount(day - first)
     since = np.cumsum(counts[::-1])[::-1]
-    sums = np.cumsum(np.bincount(day - first, residual - residual.mean())[::-1])[::-1]
+    totals = np.cumsum(np.bincount(day - first, residual - residual.mean())[::-1])[::-1]
     days = first + np.arange(len(counts))
     possible = (counts > 0) & (days > first) & (days >= earliest) & (days <= latest)
     if not possible.any():
         return None
     since = since[possible]
-    return int(days[possible][np.argmin(sums[possible] / np.sqrt(since * (len(day) - since)))])
+    return int(days[possible][np.argmin(totals[possible] / np.sqrt(since * (len(day) - since)))])

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta
 
 TIMEOUT_SECONDS = 10
-Reason = Literal["opened", "still_open", "resolved", "digest", "test"]
+Reason = Literal["opened", "still_open", "revised", "resolved", "digest", "test"]
 
 
 class Message(msgspec.Struct, kw_only=True):

@@ -7,7 +7,7 @@ from typing import Any
 from rotwatch.alerts.channels.base import TIMEOUT_SECONDS, Message, SendError, SettingError
 
 _STATUS = re.compile(r"error=([0-9]{3})")
-_TYPES = {"opened": "failure", "still_open": "failure", "resolved": "success"}
+_TYPES = {"resolved": "success", "digest": "info", "test": "info"}
 
 
 def service(plugin: Any, **arguments: Any) -> Any:
@@ -36,7 +36,7 @@ def notify(plugin: Any, message: Message, title: str, body: str, body_format: st
     result = sender.notify(
         body,
         title,
-        notify_type=_TYPES.get(message.reason, "info"),
+        notify_type=_TYPES.get(message.reason, "failure"),
         body_format=body_format,
         timeout=2 * TIMEOUT_SECONDS,
     )

@@ -22,6 +22,7 @@ from rotwatch.analysis.calendar import day_date, day_number
 from rotwatch.analysis.detection.evidence import START_SLACK_DAYS, Evidence, Suspect, gather
 from rotwatch.charts.alerts import alert_chart
 from rotwatch.charts.chart import behind
+from rotwatch.dashboard.models import Note
 from rotwatch.dashboard.page import Page
 
 RESOLVED_A_PAGE = 20
@@ -74,7 +75,7 @@ def detail(request: HttpRequest, project: Project, pk: int) -> HttpResponseBase:
         "after": behind(evidence.after),
         "leads": [_lead(project, evidence, suspect) for suspect in evidence.suspects],
         "tasks": _tasks(evidence),
-        "notes": project.notes.filter(day__range=around),
+        "notes": Note.objects.filter(project=project, day__range=around),
         "chart": alert_chart(page.columns, evidence.scope, finding, last_day),
         "deliveries": alert.deliveries.select_related("channel"),
         "tomorrow": f"{now + timedelta(days=1):%Y-%m-%dT%H:%M}",

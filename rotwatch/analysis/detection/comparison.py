@@ -8,6 +8,7 @@ from rotwatch.analysis.buckets import MARKS
 from rotwatch.analysis.detection.episodes import Basis, Period, Slice
 from rotwatch.analysis.detection.history import BUCKETS, History
 from rotwatch.stats import dispersion
+from rotwatch.stats.fixed_effects import sums
 from rotwatch.stats.shift import Codes, Fit, Flags, Floats, Groups, Shift, fit_shift, likely_start
 
 MIN_SLICE_ATTEMPTS = 15
@@ -44,7 +45,7 @@ class Comparison:
         self._groups = Groups(
             stratum=(cells.unit_and_model if hold_model else cells.unit)[cell],
             after=(present & 1).astype(np.bool_),
-            count=count,
+            attempts=count,
             total=self._sums(history.passed),
             level=cells.level[cell],
             offset=self._sums(history.offset) / count,
@@ -104,7 +105,7 @@ class Comparison:
         """One slice for each model or content type, where there are several."""
         labels = getattr(self.history.columns, name)
         after = self._groups.after
-        counts = np.bincount(self._named[name][after] + 1, self._groups.count[after])
+        counts = np.bincount(self._named[name][after] + 1, self._groups.attempts[after])
         if np.count_nonzero(counts) < 2:
             return []
         commonest = np.argsort(-counts[1:], kind="stable")[:MAX_SLICES_BY_NAME].tolist()
@@ -131,10 +132,10 @@ class Comparison:
         """A rough `shift(part).fall()` for many slices at once, from one fit's residuals."""
         if not parts or not (fit := self._whole):
             return np.zeros(len(parts))
-        count, after = self._groups.count[fit.kept], self._groups.after[fit.kept]
-        sums = np.stack([count * after, count * ~after])
-        sums = np.concatenate([sums, sums * fit.residual])
-        n1, n0, r1, r0 = np.array([sums @ self._within(part)[fit.kept] for part in parts]).T
+        count, after = self._groups.attempts[fit.kept], self._groups.after[fit.kept]
+        sides = np.stack([count * after, count * ~after])
+        sides = np.concatenate([sides, sides * fit.residual])
+        n1, n0, r1, r0 = np.array([sides @ self._within(part)[fit.kept] for part in parts]).T
         n1, n0 = np.maximum(n1, 1), np.maximum(n0, 1)
         spread = fit.shift.error * np.sqrt((count * fit.side**2).sum())
         deviates: Floats = (r0 / n0 - r1 / n1) / (spread * np.sqrt(1 / n0 + 1 / n1))
@@ -147,10 +148,10 @@ class Comparison:
     @cached_property
     def _doublings(self) -> tuple[Floats, Floats]:
         doublings = self.history.doublings[self._rows]
-        return np.bincount(self._group, doublings), np.bincount(self._group, doublings**2)
+        return sums(self._group, doublings), sums(self._group, doublings**2)
 
     def _sums(self, by_row: Floats) -> Floats:
-        return np.bincount(self._group, by_row[self._rows]).astype(np.float64, copy=False)
+        return sums(self._group, by_row[self._rows])
 
     def _within(self, part: Slice) -> Flags:
         within = np.ones(len(self._bucket), np.bool_)
@@ -168,7 +169,7 @@ class Comparison:
         within = self._within(part)[self._group]
         rows = self._rows[within]
         single = _take(self._groups, self._group[within], hold_size)
-        single = single._replace(count=np.ones(len(rows)), total=self.history.passed[rows])
+        single = single._replace(attempts=np.ones(len(rows)), total=self.history.passed[rows])
         fit = fit_shift(single)
         return (fit, rows[fit.kept], single.after[fit.kept]) if fit else None
 

@@ -11,13 +11,14 @@ from rotwatch.analysis.detection.history import BASELINE_DAYS, History
 from rotwatch.analysis.detection.wording import figures_of
 from rotwatch.stats.shift import Shift
 
-WINDOWS = (7, 14)
-# Used instead where two weeks hold fewer attempts than THIN_FORTNIGHT.
-THIN_WINDOWS = (14, 28)
-THIN_FORTNIGHT = 100
-# Most of the false alerts allowed go to the short window, since it is the one that warns early.
-LONG_WINDOW_MARGIN = 0.2
-LONGEST_WINDOW = THIN_WINDOWS[-1]
+# By the least attempts in a fortnight: the recent windows, each with what it adds to the rule's
+# deviate. Most false alerts are spent on the shortest window that can see a modest drop.
+WINDOWS = {
+    500: ((7, 0.0), (14, 0.2)),
+    100: ((7, 0.2), (14, -0.1)),
+    0: ((14, 0.2), (28, -0.1)),
+}
+LONGEST_WINDOW = 28
 # A baseline with fewer attempts reaches further back.
 THIN_BASELINE = 300
 LONG_BASELINE_DAYS = 182
@@ -33,9 +34,9 @@ EARLY_RECOVERY_DEVIATE = 6.0
 
 def windows(history: History, day: int, options: DropOptions) -> list[tuple[int, float]]:
     """The lengths of the recent windows to test, each with the deviate that it must reach."""
-    thin = history.count(((day - 13, day + 1),)) < THIN_FORTNIGHT
-    short, long = THIN_WINDOWS if thin else WINDOWS
-    return [(short, options.deviate), (long, options.deviate + LONG_WINDOW_MARGIN)]
+    volume = history.count(((day - 13, day + 1),))
+    chosen = next(pairs for least, pairs in WINDOWS.items() if volume >= least)
+    return [(days, options.deviate + margin) for days, margin in chosen]
 
 
 def baseline_before(history: History, end: int, earlier: Sequence[Episode] = ()) -> Period:
@@ -65,6 +66,11 @@ def _normal_days(end: int, days: int, earlier: Sequence[Episode]) -> Period:
     if days:
         runs.append((end - days, end))
     return tuple(reversed(runs))
+
+
+def sizes_barely_overlap(same_size: Shift, any_size: Shift) -> bool:
+    """Then a like-for-like figure rests on the shape of the curve, and the fall goes to growth."""
+    return same_size.error > 2 * any_size.error
 
 
 def has_recovered(

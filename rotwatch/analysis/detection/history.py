@@ -47,7 +47,7 @@ class History:
 
     @cached_property
     def passed(self) -> Floats:
-        return (self.columns.passed == PASSED).astype(np.float64)
+        return np.equal(self.columns.passed, PASSED).astype(np.float64)
 
     @cached_property
     def active_days(self) -> Codes:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import connection
 from django.utils import timezone
+from msgspec.structs import replace
 
 from rotwatch.alerts import deliveries, lifecycle, services
 from rotwatch.alerts.deliveries import deliver_due
@@ -94,6 +95,19 @@ def test_a_channel_that_refused_the_problem_is_not_told_of_its_end(project, hook
     deliver_due()
     deliver_due()
     assert list(Delivery.objects.values_list("status", flat=True)) == ["failed", "dropped"]
+
+
+def test_a_new_slice_is_announced_but_a_new_figure_is_not(project, hook, receiver):
+    alert = raise_alert(project)
+    figures = replace(alert.finding.figures, points=-8.0)
+    lifecycle.revise(alert, replace(alert.finding, figures=figures))
+    lifecycle.revise(alert, replace(alert.finding, slice={"min_tokens": 90_510}))
+    deliver_due()
+    deliver_due()
+    assert [each.json["data"]["title"] for each in receiver.requests] == [
+        "Acme: pass@1 fell 10 points",
+        "Acme: Revised: pass@1 fell 8 points at 128K and above",
+    ]
 
 
 def test_retries_end(project, hook, receiver):

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 from rotwatch.analysis.detection import wording
 from rotwatch.analysis.detection.comparison import Comparison
 from rotwatch.analysis.detection.episodes import Finding, Slice
-from rotwatch.analysis.detection.falls import FallDetector
+from rotwatch.analysis.detection.falls import FallDetector, sizes_barely_overlap
 
 # In doublings. Failing runs end a little longer, and that alone must not pass for growth.
 MIN_GROWTH = 0.2
@@ -40,8 +40,7 @@ class ContextGrowth(FallDetector):
             return False
         cost = -total.change
         same_size = comparison.shift(part, hold_size=True)
-        # Where old and new sizes barely overlap, nothing can be set aside as like for like.
-        if same_size and same_size.error < 2 * quick.error:
+        if same_size and not sizes_barely_overlap(same_size, quick):
             cost += min(same_size.change, 0.0)
         enough = min(-total.change / 2, LARGE_COST)
         return cost >= max(enough, self.options.min_points / 100)

@@ -3,7 +3,7 @@ from statistics import NormalDist
 from rotwatch.analysis.detection import wording
 from rotwatch.analysis.detection.comparison import Comparison
 from rotwatch.analysis.detection.episodes import Finding, Slice
-from rotwatch.analysis.detection.falls import FallDetector
+from rotwatch.analysis.detection.falls import FallDetector, sizes_barely_overlap
 
 # All slices together get this share of the false alerts that the whole project's test gets.
 SLICES_SHARE = 0.3
@@ -55,7 +55,7 @@ class Regression(FallDetector):
             return False
         shift = comparison.measure(part, hold_size=True)
         any_size = comparison.shift(part, hold_size=False)
-        if not shift or not any_size:
+        if not shift or not any_size or sizes_barely_overlap(quick, any_size):
             return False
         return shift.fall(beyond=SIZE_DOUBT * abs(any_size.change - shift.change)) >= bar
 
