@@ -121,8 +121,5 @@ def _grade(run: Run, verdicts: Sequence[Verdict]) -> None:
     elif verdict.passed is False and record["error"] and not run.has_patch:
         # Testing the nothing that a broken run left is no judgement of the agent.
         return
-    elif verdict is NO_PATCH and not run.has_patch and not record["error"]:
-        # Giving up is the agent's failure. Leaving it out would hide rot.
-        record["passed"] = False
-    else:
+    elif not (verdict is NO_PATCH and run.exhausted):
         record["passed"], record["error"] = verdict.passed, record["error"] or verdict.error

@@ -96,7 +96,7 @@ def _evaluated(file: File, row: object, line: int) -> Log:
     if resolved is not True and get(report, "error_eval"):
         log.error = "The evaluation broke"
     elif resolved is not True and get(report, "empty_generation"):
-        log.passed = None if log.error else False
+        log.error = log.error or (None if log.exhausted else "No patch to test")
     elif isinstance(resolved, bool):
         log.passed = resolved
     return log

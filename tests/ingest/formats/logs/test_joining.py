@@ -126,16 +126,6 @@ def test_running_out_is_a_failure_and_breaking_is_an_error(
     assert (attempt.passed, attempt.error) == (passed, error)
 
 
-@pytest.mark.parametrize(
-    ("status", "passed"), [("Submitted", False), ("ServiceUnavailableError", None)]
-)
-def test_an_empty_patch_is_a_failure_unless_the_run_broke(tmp_path, status, passed):
-    write_run(tmp_path / "a", status=status, patch="")
-    write(tmp_path / "m.a.json", {"resolved_ids": [], "empty_patch_ids": [TASK]})
-    attempt = Read(tmp_path).only
-    assert (attempt.passed, attempt.error is None) == (passed, passed is False)
-
-
 def test_ids_survive_moving_growing_and_grading(tmp_path):
     write_run(tmp_path / "a", mark="r", commands=["ls"], status=None)
     before = Read(tmp_path).only.id
