@@ -55,8 +55,13 @@
     }
 
     async draw() {
+      if (this.isWaiting) return;
+      // Requests that come together, as when a window is dragged wider, are drawn once.
+      this.isWaiting = true;
+      await loadPlotly()
+        .then(() => new Promise((resolve) => setTimeout(resolve)))
+        .finally(() => (this.isWaiting = false));
       this.width = this.plot.clientWidth;
-      await loadPlotly();
       if (!this.plot.isConnected || !this.width) return;
       const { data, layout } = this.shown(rotwatchFigures.prepare(this.source, this.width));
       await Plotly.react(this.plot, data, layout, CONFIG);

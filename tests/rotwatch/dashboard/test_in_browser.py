@@ -1,0 +1,115 @@
+"""The dashboard as a person uses it, in real Chromium against a real server."""
+
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.api import record
+from tests.support.pages import MARKUP, drawn
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def site(make_server):
+    records = [
+        record(task_id=f"t{task}", model=model, context_tokens=size, passed=task < passes)
+        for model in ("large", MARKUP)
+        for size, passes in ((8_000, 9), (64_000, 4 if model == "large" else 1))
+        for task in range(10)
+    ]
+    with make_server() as server:
+        server.start().post("attempts", records)
+        server.link = server.run("sign-in-link").stdout.strip()
+        server.cookies = None
+        yield server
+
+
+@pytest.fixture
+def overview(page, site):
+    if site.cookies:
+        page.context.add_cookies(site.cookies)
+    page.goto(site.url if site.cookies else site.link)
+    site.cookies = page.context.cookies()
+    return drawn(page)
+
+
+def point_at(page, target):
+    target.scroll_into_view_if_needed()
+    box = target.bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(*middle, steps=2)
+    expect(page.locator(".hovertext")).to_be_visible()
+    return middle
+
+
+def test_sign_in_filter_click_a_point_and_reach_its_attempts(overview):
+    page = overview
+    page.locator("#filter-model").click()
+    page.locator(".filters .menu-item", has_text="large").click()
+    expect(page).to_have_url(re.compile(r"/p/default/\?model=large$"))
+    page.mouse.click(*point_at(page, drawn(page).locator("#context .scatterlayer .point").last))
+    expect(page.locator("h1")).to_have_text("Attempts")
+    expect(page.locator("tbody tr")).to_have_count(10)
+    expect(page.locator("tbody .badge.good")).to_have_count(4)
+    assert set(page.locator("tbody td:nth-child(3)").all_inner_texts()) == {"64,000"}
+    page.get_by_role("link", name="t3", exact=True).click()
+    expect(page.locator("h1")).to_have_text("t3")
+
+
+def test_filters_work_by_keyboard_without_a_reload_and_back_undoes_them(overview):
+    page, rate = overview, overview.locator(".figures dd").first
+    page.evaluate("window.stayed = true")
+    held = []
+    page.route("**/?model=large", lambda route: held.append(route), times=1)
+    page.locator("#filter-model").focus()
+    for key in ("Enter", "ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("body")).to_have_attribute("aria-busy", "true")
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
+    expect(rate).to_have_text("65.0%")
+    expect(page.locator("#filter-model")).to_be_focused()
+    page.go_back()
+    expect(rate).to_have_text("57.5%")
+    expect(drawn(page).locator("#context .scatterlayer .point")).to_have_count(2)
+    page.locator("#filter-more").click()
+    page.get_by_label("Least tokens").fill("32k")
+    page.keyboard.press("Enter")
+    expect(rate).to_have_text("25.0%")
+    assert page.url.endswith("/?min_tokens=32k")
+    assert page.evaluate("window.stayed")
+
+
+def test_a_chart_shows_names_as_text_and_gives_its_table_and_picture(overview):
+    page = overview
+    page.get_by_role("navigation").get_by_role("link", name="Context").click()
+    page.get_by_role("link", name="By model").click()
+    chart = page.locator("#context")
+    expect(chart.locator(".legend button")).to_have_text([MARKUP, "large"])
+    drawn(page)
+    chart.get_by_role("button", name="large").click()
+    expect(chart.locator(".scatterlayer .point")).to_have_count(2)
+    point_at(page, chart.locator(".scatterlayer .point").last)
+    expect(page.locator(".hovertext")).to_contain_text(MARKUP)
+    assert not page.locator(".modebar-btn").count()
+    chart.get_by_role("button", name="Table").click()
+    expect(chart.locator("tbody tr:visible")).to_have_count(4)
+    with page.expect_download() as download:
+        chart.get_by_role("button", name="PNG").click()
+    assert download.value.suggested_filename == "default-context.png"
+    assert Path(download.value.path()).read_bytes().startswith(b"\x89PNG")
+
+
+def test_terms_are_explained_on_focus_and_charts_follow_the_theme(overview):
+    page = overview
+    page.locator(".figures .term").first.focus()
+    expect(page.locator(".tip")).to_contain_text("first patches that passed")
+    page.get_by_role("button", name="light and dark").click()
+    ground = page.locator("#context .main-svg").first
+    expect(ground).to_have_css("background-color", "rgb(22, 26, 33)")
+    page.reload()
+    expect(ground).to_have_css("background-color", "rgb(22, 26, 33)")
