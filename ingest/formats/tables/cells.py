@@ -23,6 +23,9 @@ Parser = Callable[[Any], Any]
 # Every (field, cell) of a table, read afresh.
 Survey = Callable[[], Iterable[tuple[str, Any]]]
 
+# Attempts are grouped by these, so a stray space or accent in one would split a group.
+LABELS = ("task_id", "model", "harness", "repo", "content_type")
+
 _COUNTS = {"context_tokens", "total_tokens", "peak_tokens", "window_limit", "patch_number"}
 _TRUE = "true t yes y 1 1.0 1,0 1.00 wahr vrai verdadero verdadeiro vero waar ja oui sí ✓ ✔ ✅"
 _FALSE = "false f no n 0 0.0 0,0 0.00 falsch faux falso onwaar nein non ✗ ✘ ❌"
@@ -95,7 +98,7 @@ class CellReader:
         if field in special:
             return special[field]
         if self._exact_text:
-            return _scalar_text
+            return _label if field in LABELS else _scalar_text
         return text if field == "task_id" or field.startswith("tags.") else _optional_text
 
     def _number(self, field: str, cell: Any) -> Any:
@@ -243,6 +246,12 @@ def _scalar_text(cell: Any) -> Any:
     if isinstance(cell, datetime):
         return cell.isoformat().removesuffix("T00:00:00")
     return cell if cell is None or isinstance(cell, str | list | dict) else str(_computed(cell))
+
+
+def _label(cell: Any) -> Any:
+    return (
+        unicodedata.normalize("NFC", cell.strip(" ")) if type(cell) is str else _scalar_text(cell)
+    )
 
 
 def text(cell: Any) -> Any:

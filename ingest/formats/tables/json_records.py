@@ -9,6 +9,7 @@ import msgspec
 
 from ingest.formats.base import FormatError, ReadOptions, Row
 from ingest.formats.tables.cells import (
+    LABELS,
     CellReader,
     deeper_than,
     fill,
@@ -148,4 +149,7 @@ def _is_clean(record: Any) -> bool:
         msgspec.convert(record, _Clean)
     except ValueError:
         return False
+    for field in LABELS:
+        if (label := record.get(field)) and not (label.isascii() and label[0] != " " != label[-1]):
+            return False
     return True

@@ -97,6 +97,7 @@ SAVED = {
         ', "tag.team": ""', ""
     ),
     "json lines": LINES,
+    "json lines, untidy": LINES.replace("é", "e\u0301").replace('"t2"', '"t2 "'),
     "json lines, pasted": "```json\n# note\n" + LINES.replace("\n", ",\r\n\r\n") + "```",
     "json lines, joined": LINES.replace("\n", "", 1),
     "json lines, gzipped": gzip.compress(LINES.encode("cp1252")),
