@@ -20,6 +20,7 @@ from rotwatch.alerts.inputs import InputError
 from rotwatch.alerts.models import Alert
 from rotwatch.analysis.calendar import day_date, day_number
 from rotwatch.analysis.detection.evidence import START_SLACK_DAYS, Evidence, Suspect, gather
+from rotwatch.analysis.detection.scope import query_of
 from rotwatch.charts.alerts import alert_chart
 from rotwatch.charts.chart import behind
 from rotwatch.dashboard.models import Note
@@ -68,6 +69,7 @@ def detail(request: HttpRequest, project: Project, pk: int) -> HttpResponseBase:
     around = day_date(finding.start - START_SLACK_DAYS), day_date(alert.opened_day)
     context = {
         "alert": alert,
+        "filters": query_of(alert.filters).parameters(),
         "figures": finding.figures,
         "through": day_date(finding.through),
         "evidence": evidence,

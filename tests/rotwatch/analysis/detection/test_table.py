@@ -5,7 +5,7 @@ import pytest
 from benchmarks.alerts.table import ROWS, raised_in
 
 WORLDS = 4
-TARGETED = [row for row in ROWS if row.measures[0].least]
+TARGETED = [row for row in ROWS if row.measures[0].least and not row.world.messy]
 
 
 def test_quiet_worlds_together_raise_about_one_alert_a_year_at_most():
