@@ -62,7 +62,7 @@ def trend_chart(
             [*traces, *mark_traces], timeline.axis(), y_axis, height, margin={"r": 20}, **layout
         ),
         _table(rates, query, columns) if judged else Table((), ()),
-        subtitle="One line a model" if len(rates.by) > 1 else "All context sizes pooled",
+        subtitle="One line a model." if len(rates.by) > 1 else "All context sizes pooled.",
         footnote=_sentences(
             "Bands are 95% intervals." * (len(series) <= _MOST_BANDS),
             f"Hollow points have under {theme.THIN} attempts." * _any_thin(judged),
@@ -122,7 +122,7 @@ def heat_chart(rates: PassRate, query: Query, this_week: int) -> Chart:
         "pass@1 by week and context size",
         figure,
         _table(rates, query, columns) if judged else Table((), ()),
-        subtitle="Read along a row to see whether one bucket got worse",
+        subtitle="Read along a row to see whether one bucket got worse.",
         footnote=_sentences(
             f"Thin cells have under {theme.THIN} attempts." * _any_thin(judged),
             f"{week_name(this_week)} is still running." * (this_week in timeline.weeks),

@@ -115,6 +115,12 @@ class FilterBar:
         addresses = [section_url(project, view.section, view.query) for view in views]
         return [(view, url, url == here) for view, url in zip(views, addresses, strict=True)]
 
+    def caption(self) -> str:
+        """What is shown, in one line for a saved picture."""
+        period = [self.period] if self._is_preset else []
+        filters = (f"{chip.name} {chip.value}" for chip in self.chips)
+        return " · ".join([self.page.project.name, *period, *filters])
+
     def clear_url(self) -> str:
         return self.page.url({**dict.fromkeys(self.values), **_RESET})
 

@@ -32,7 +32,10 @@ GROUPS = (
             for name in ("context", "content", "weeks", "compare", "tasks", "attempts")
         ),
     ),
-    (Section("alerts", "Alerts", "alerts/"), Section("remedies", "Remedies", "remedies/")),
+    (
+        Section("alerts", "Alerts", "alerts/"),
+        Section("remedies", "Remedies", "remedies/", keeps_filters=True),
+    ),
     (
         Section("import", "Import", "import/"),
         Section("setup", "Set-up", "setup/"),

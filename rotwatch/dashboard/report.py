@@ -22,7 +22,7 @@ _FONT = "fonts/inter-latin.woff2"
 
 def render_report(columns: Columns, query: Query, rot: Rot, source: str, left_out: str = "") -> str:
     """`source` names what was read, and `left_out` says what could not be."""
-    summary = summarize(columns, query, rot, Palette(columns))
+    summary = summarize(columns, query, rot, Palette(columns), height=340)
     style = "\n".join(map(_text, assets.STYLES))
     theme_script = _text(assets.THEME_SCRIPT)
     plotly = plotly_script.source().decode().replace("</script", r"<\/script")

@@ -24,7 +24,7 @@ from rotwatch.charts.weeks import trend_chart
 
 # More lines than this cannot be read in a small chart.
 _MOST_MODELS = 4
-_HEIGHT = 230
+_SMALL_HEIGHT = 244
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,12 @@ class Summary:
 
 
 def summarize(
-    columns: Columns, query: Query, rot: Rot, palette: Palette, marks: Sequence[Mark] = ()
+    columns: Columns,
+    query: Query,
+    rot: Rot,
+    palette: Palette,
+    marks: Sequence[Mark] = (),
+    height: int = _SMALL_HEIGHT,
 ) -> Summary:
     # Selected once, so that the analyses share the columns that they copy out.
     chosen, unfiltered = query.select(columns), keeping_all(query)
@@ -74,9 +79,9 @@ def summarize(
         share_past_budget=float(np.mean(sizes > budget)) if budget else None,
         days=span_of_days(chosen),
         curves=curves,
-        context_chart=context_chart(curves, palette, _HEIGHT),
+        context_chart=context_chart(curves, palette, height),
         content_chart=_content_chart(content_bars(chosen, unfiltered), query, palette),
-        weeks_chart=trend_chart(weekly, query, palette, this_week, marks, _HEIGHT),
+        weeks_chart=trend_chart(weekly, query, palette, this_week, marks, height),
         same_task_chart=same_task_chart(rot, query),
         caveats=merged_caveats(rot.caveats, total.caveats),
     )

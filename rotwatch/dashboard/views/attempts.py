@@ -29,7 +29,7 @@ from rotwatch.dashboard.page import Page, Switch, filtered_view
 
 PAGE_SIZE = 50
 OUTCOMES = {"passed": PASSED, "failed": FAILED, "pending": PENDING, "errored": ERRORED}
-_SHARED_FIELDS = ("model", "harness", "repo", "mode", "arm", "content_type", "run_id")
+_SHARED_FIELDS = ("task_id", "model", "harness", "repo", "mode", "arm", "content_type", "run_id")
 SORTS = ("-time", "time", "-context", "context")
 
 

@@ -113,3 +113,17 @@ def test_terms_are_explained_on_focus_and_charts_follow_the_theme(overview):
     expect(ground).to_have_css("background-color", "rgb(22, 26, 33)")
     page.reload()
     expect(ground).to_have_css("background-color", "rgb(22, 26, 33)")
+
+
+def test_back_returns_to_a_bad_filter_and_a_lost_session_leads_to_sign_in(overview, site):
+    page = overview
+    page.goto(f"{site.url}/p/default/attempts/?since=soon")
+    page.get_by_role("link", name="Remove this filter").click()
+    expect(page.locator("tbody tr")).to_have_count(40)
+    page.go_back()
+    expect(page.get_by_role("alert")).to_contain_text("cannot be used")
+    assert all("400" in problem for problem in page.problems)
+    page.problems.clear()
+    page.context.clear_cookies()
+    page.get_by_role("link", name="Remove this filter").click()
+    expect(page).to_have_url(re.compile("/sign-in/"))

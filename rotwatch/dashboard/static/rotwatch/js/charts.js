@@ -58,9 +58,15 @@
       if (this.isWaiting) return;
       // Requests that come together, as when a window is dragged wider, are drawn once.
       this.isWaiting = true;
-      await loadPlotly()
-        .then(() => new Promise((resolve) => setTimeout(resolve)))
-        .finally(() => (this.isWaiting = false));
+      try {
+        await loadPlotly();
+        await new Promise((resolve) => setTimeout(resolve));
+      } catch (error) {
+        this.plot.classList.add("failed");
+        throw error;
+      } finally {
+        this.isWaiting = false;
+      }
       this.width = this.plot.clientWidth;
       if (!this.plot.isConnected || !this.width) return;
       const { data, layout } = this.shown(rotwatchFigures.prepare(this.source, this.width));
@@ -98,7 +104,9 @@
     async savePicture() {
       await loadPlotly();
       const { title, subtitle, file } = this.card.dataset;
-      const figure = this.shown(rotwatchFigures.forPicture(this.source, PICTURE_WIDTH, title, subtitle));
+      const filters = document.querySelector("[data-filters]")?.dataset.filters;
+      const caption = [subtitle, filters].filter(Boolean).join(" · ");
+      const figure = rotwatchFigures.forPicture(this.shown(this.source), PICTURE_WIDTH, title, caption);
       const { width, height } = figure.layout;
       await Plotly.downloadImage(figure, { format: "png", filename: file, width, height, scale: 2 });
     }

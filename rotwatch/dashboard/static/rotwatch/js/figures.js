@@ -3,6 +3,7 @@ window.rotwatchFigures = (() => {
   const FONT_SIZE = 12;
   const LABEL_GAP = 6;
   const MANY_LINES = 8;
+  const PICTURE_LEGEND = 200;
   const NARROW = 420;
   const CELL_WIDTH = 32;
   const TEXT_KEYS = new Set(["name", "text", "hovertext", "ticktext", "customdata", "legendgroup"]);
@@ -118,22 +119,27 @@ window.rotwatchFigures = (() => {
 
   // A picture stands alone, so it carries the title and legend that the page keeps outside.
   function forPicture(source, width, title, subtitle) {
-    const figure = prepare(source, width);
-    const named = figure.data.filter((trace) => trace.name && trace.showlegend !== false);
-    const height = (figure.layout.height ?? 320) + 150;
-    Object.assign(figure.layout, {
+    const { data, layout } = prepare(source, width - PICTURE_LEGEND);
+    for (const trace of data) trace.showlegend ??= Boolean(trace.name);
+    const entries = data.filter((trace) => trace.showlegend).length;
+    const height = Math.max(layout.height ?? 320, 21 * entries) + 150;
+    const framed = {
+      width,
       height,
-      margin: { l: 70, r: 32, t: 96, b: 60 },
-      showlegend: named.length > 1,
+      margin: { l: 70, r: Math.max(40, layout.margin.r + 20), t: 96, b: 60 },
+      // A picture cannot load the page's typeface.
+      font: { ...layout.font, family: "Helvetica, Arial, sans-serif" },
+      showlegend: entries > 1,
+      legend: { tracegroupgap: 0 },
       title: {
         text: encoded(title),
-        subtitle: { text: encoded(subtitle) },
+        subtitle: { text: shortened(encoded(subtitle), width - 80) },
         font: { size: 17, color: colourReader()("--text") },
         x: 0.025,
         y: 1 - 32 / height,
       },
-    });
-    return figure;
+    };
+    return { data, layout: { ...layout, ...framed } };
   }
 
   return { prepare, forPicture, decoded };

@@ -10,7 +10,12 @@
 
   document.addEventListener("DOMContentLoaded", showCurrentLink);
   document.addEventListener("htmx:historyCacheMiss", () => setBusy(true));
-  document.addEventListener("htmx:historyRestore", () => setBusy(false));
+  document.addEventListener("htmx:historyRestore", () => {
+    setBusy(false);
+    showCurrentLink();
+  });
+  // htmx will not go back to an error page, and would leave this one under that address.
+  document.addEventListener("htmx:historyCacheMissLoadError", () => location.reload());
 
   document.addEventListener("htmx:configRequest", ({ detail }) => {
     if (!detail.boosted || detail.verb !== "get") return;
