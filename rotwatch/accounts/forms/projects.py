@@ -87,8 +87,8 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
         min_value=5,
         max_value=99,
         decimal_places=2,
-        help_text="The budget is the last size at which same-task pass@1 keeps this share of its"
-        " value in short threads.",
+        help_text="Sets the size to restart at: the last one at which the same tasks keep this"
+        " share of the pass rate that they have in short threads.",
     )
     window_limits = WindowLimitsField(
         required=False,
