@@ -38,8 +38,9 @@ def locked(project: Project, *, deleting: bool = False) -> Iterator[int]:
             cursor.execute(
                 f"UPDATE {Project._meta.db_table}"
                 " SET revision = revision + 1, deletions = deletions + %s"
-                " WHERE id = %s RETURNING revision",
-                [int(deleting), project.pk],
+                # After a restore, another project may have this id.
+                " WHERE id = %s AND slug = %s RETURNING revision",
+                [int(deleting), project.pk, project.slug],
             )
             found = cursor.fetchall()
         if not found:

@@ -61,6 +61,12 @@ def test_projects_do_not_share_ids(project):
     assert models(project) == {"a": "ours"}
 
 
+def test_nothing_is_written_to_a_project_that_took_over_the_id(project):
+    Project.objects.update(slug="restored")
+    with pytest.raises(Project.DoesNotExist):
+        send(project)
+
+
 def test_a_null_verdict_erases_nothing(project):
     send(project, passed=False)
     assert send(project, passed=None) == send(project, passed=None, error="x") == Stored(0, 0, 1)

@@ -1,6 +1,5 @@
 """The Compose file's commands and the proxy's configuration, run as plain processes."""
 
-import re
 import shlex
 import shutil
 import subprocess
@@ -51,9 +50,7 @@ def command(service, node):
 
 
 def submit(browser, url, fields, **options):
-    page = browser.get(url)
-    token = re.search(r'name="csrfmiddlewaretoken" value="([^"]+)"', page.text)[1]
-    fields = {"csrfmiddlewaretoken": token, **fields}
+    fields = {"csrfmiddlewaretoken": browser.cookies["rotwatch_csrf"], **fields}
     reply = browser.post(url, fields, headers={"Referer": url}, **options)
     assert reply.ok, reply.text
     return reply
@@ -106,7 +103,16 @@ def test_two_nodes_a_worker_and_beat_behind_a_tls_proxy(tmp_path, postgres, redi
         assert browser.get(link).url == f"{address}/p/default/"
         assert all(cookie.secure for cookie in browser.cookies)
 
-        # UPLOAD
+        # Too many rows for a request to read, so a worker must, once the broker is back.
+        redis.stop()
+        table = "task_id,context_tokens,passed\n" + "t,8000,1\n" * 20_001
+        upload = f"{address}/p/default/import/upload/"
+        status = submit(browser, upload, {}, files={"files": ("a.csv", table)}).url
+        assert browser.post(f"{address}/api/v1/attempts", json=record()).ok
+        redis.start()
+        wait_for(lambda: "20,001 attempts found" in browser.get(status).text, "the preview")
+        submit(browser, status, {"action": "import"})
+        wait_for(lambda: attempts() == 20_006, "the import")
 
         assert nodes[0].stop() == 0
-        assert attempts() == attempts() > 0
+        assert [attempts(), attempts()] == [20_006, 20_006]
