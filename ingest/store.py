@@ -34,7 +34,7 @@ class UnknownAttemptsError(LookupError):
 def store(project: Project, attempts: Iterable[Attempt], source: Import | None = None) -> Stored:
     """Stores validated attempts in order. One with a known id replaces the stored one."""
     zone, import_id = project.zone, source and source.pk
-    versions = [[*to_row(attempt, zone), False, import_id] for attempt in attempts]
+    versions: list[Row] = [[*to_row(attempt, zone), False, import_id] for attempt in attempts]
     if not versions:
         return Stored()
     for version in versions:

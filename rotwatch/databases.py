@@ -1,5 +1,6 @@
 """`DATABASE_URL` as Django's settings."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import dj_database_url
@@ -30,7 +31,10 @@ def database_settings(config: Config) -> dict[str, Any]:
             database = dict(dj_database_url.parse(config.database_url))
         except (ValueError, KeyError):
             database = {}
-    defaults = {_SQLITE: _SQLITE_OPTIONS, _POSTGRESQL: _POSTGRESQL_OPTIONS}
+    defaults: dict[str, Mapping[str, object]] = {
+        _SQLITE: _SQLITE_OPTIONS,
+        _POSTGRESQL: _POSTGRESQL_OPTIONS,
+    }
     if database.get("ENGINE") not in defaults:
         raise ConfigError(
             "DATABASE_URL must look like postgres://USER:PASSWORD@HOST:5432/NAME or sqlite:///PATH."

@@ -54,7 +54,7 @@ class KeyedView(APIView):
     authentication_classes: Sequence[Any] = ()
     permission_classes: Sequence[Any] = ()
     renderer_classes = (StructRenderer,)
-    content_negotiation_class = AlwaysJson  # type: ignore[assignment]
+    content_negotiation_class = AlwaysJson
     metadata_class = None
     # Method -> the scopes that may use it, besides `full`.
     scopes: Mapping[str, Collection[str]] = {"GET": [Scope.READ]}

@@ -48,7 +48,7 @@ class Project(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         self.name = self.name or self.slug
         # A copy loaded before a write must not put the old counters back.
         if not self._state.adding and options.get("update_fields") is None:

@@ -114,7 +114,7 @@ class Columns:
 
     @cached_property
     def has_composition(self) -> NDArray[np.bool_]:
-        return self._read(SHARE_COLUMNS[KINDS[0]]) != UNKNOWN
+        return self._read(SHARE_COLUMNS[KINDS[0]]) > UNKNOWN
 
     def share(self, kind: Kind) -> NDArray[np.float64]:
         """The kind's fraction of each window; NaN without a composition."""

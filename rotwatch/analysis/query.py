@@ -127,7 +127,8 @@ class Query:
 
     def period(self, zone: tzinfo) -> tuple[int | None, int | None]:
         """`since` and `until` in microseconds since the epoch."""
-        since, until = (each and to_microseconds(each, zone) for each in (self.since, self.until))
+        bounds = (self.since, self.until)
+        since, until = (to_microseconds(each, zone) if each else None for each in bounds)
         return since, until
 
     def _mask(self, columns: Columns, first_only: bool) -> NDArray[np.bool_]:

@@ -11,10 +11,10 @@ import threading
 import time
 from typing import Any
 
-import waitress
 from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
+from waitress.server import create_server
 from waitress.task import ErrorTask
 from waitress.utilities import RequestEntityTooLarge
 
@@ -34,6 +34,8 @@ _SWITCH_SECONDS = 0.001
 class _Parser(HTTPRequestParser):
     """waitress takes in a whole body before the application sees it, so it needs our limits."""
 
+    path: str
+
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
         if self.path.startswith(API_PREFIXES):
@@ -42,6 +44,8 @@ class _Parser(HTTPRequestParser):
 
 
 class _ErrorTask(ErrorTask):
+    request: Any
+
     def execute(self) -> None:
         if not isinstance(self.request.error, RequestEntityTooLarge):
             super().execute()
@@ -71,7 +75,7 @@ class _Channel(HTTPChannel):
 class Server:
     def __init__(self, listener: socket.socket) -> None:
         self._sockets: dict[int, Any] = {}
-        self._waitress: Any = waitress.create_server(
+        self._waitress: Any = create_server(
             application,
             map=self._sockets,
             sockets=[listener],
