@@ -50,7 +50,9 @@ class Notes(KeyedView):
         day = new.day or datetime.now(self.project.zone).date()
         form = NoteForm({"text": new.text, "day": day})
         if not form.is_valid():
-            raise ValidationError({name: list(faults) for name, faults in form.errors.items()})
+            raise ValidationError(
+                {name: [str(fault) for fault in faults] for name, faults in form.errors.items()}
+            )
         return Response(_reply(self.project.notes.get_or_create(**form.cleaned_data)[0]))
 
 

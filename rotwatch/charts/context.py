@@ -117,7 +117,7 @@ def context_chart(found: Curves, palette: Palette, height: int = 380) -> Chart:
         "pass@1 by context size",
         figure,
         _table(found) if counts else Table((), ()),
-        subtitle="One growing thread beside its controls."
+        subtitle="Growing threads and controls."
         if has_controls
         else "All tasks pooled, hard and easy.",
         footnote=" ".join(filter(None, notes)),

@@ -208,7 +208,7 @@ def rate_line(
     """
     drawn = line(
         x,
-        [row and row.rate for row in rows],
+        [row.rate if row else None for row in rows],
         colour,
         name=name,
         thin=[not row or row.attempts < THIN for row in rows],
@@ -218,7 +218,10 @@ def rate_line(
         ),
         **style,
     )
-    low, high = [row and row.low for row in rows], [row and row.high for row in rows]
+    low, high = (
+        [row.low if row else None for row in rows],
+        [row.high if row else None for row in rows],
+    )
     traces = [band(x, low, high, colour, name=name), drawn] if banded else [drawn]
     return [trace | {"legendgroup": group or name} for trace in traces]
 

@@ -10,6 +10,7 @@ from rotwatch.analysis.calendar import parse_week, week_monday, week_name, week_
 from rotwatch.charts import theme
 from rotwatch.charts.chart import Trace
 from rotwatch.charts.colours import BAD, MUTED, TEXT, WARN, faded
+from rotwatch.charts.formats import plain
 
 MOST_WEEKS = 156
 _LEAST_WEEKS = 4
@@ -69,7 +70,7 @@ class Timeline:
 
     def plot_top(self, marks: Sequence[Mark]) -> float:
         """Marks stand in a strip above the plot, a row for each kind."""
-        return 1 - 0.045 * len(self._by_kind(marks))
+        return 1 - 0.05 * len(self._by_kind(marks))
 
     def marked(self, marks: Sequence[Mark]) -> tuple[list[Trace], dict[str, Any]]:
         """The traces and layout that show the marks and the running week."""
@@ -97,7 +98,7 @@ class Timeline:
 
     def _by_kind(self, marks: Sequence[Mark]) -> dict[str, dict[date, list[Mark]]]:
         found: dict[str, dict[date, list[Mark]]] = {kind: defaultdict(list) for kind in _STYLES}
-        for mark in marks:
+        for mark in sorted(marks, key=lambda mark: mark.day):
             if week_number(mark.day) in self.weeks:
                 found[mark.kind][mark.day].append(mark)
         return {kind: days for kind, days in found.items() if days}
@@ -115,9 +116,11 @@ def _trace(kind: str, days: dict[date, list[Mark]], row: int) -> Trace:
         shown = [theme.wrapped(mark.text) for mark in marks[:_MOST_LINES]]
         more = [f"and {len(marks) - len(shown)} more"] * (len(marks) > len(shown))
         texts.append("<br>".join([f"<b>{name} · {when}</b>", *shown, *more]))
+    labels = [plain("; ".join(mark.text for mark in marks), 200) for marks in days.values()]
+    written = {"text": labels, "textposition": "middle right", "textfont": {"size": 11}}
     return {
         "type": "scatter",
-        "mode": "markers",
+        **({"mode": "markers+text", **written} if kind == "note" else {"mode": "markers"}),
         "name": name,
         "yaxis": "y2",
         "x": [_place(day) for day in days],

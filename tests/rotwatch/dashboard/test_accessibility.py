@@ -1,5 +1,6 @@
 """Every page that a link leads to: no serious axe-core finding, and no label out of place."""
 
+from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
 import pytest
@@ -73,6 +74,9 @@ def test_every_page_in_both_themes_and_at_both_widths(page, site, sign_in):
 def test_labels_fit_with_one_attempt_and_with_long_names(page, site, sign_in):
     sign_in(page, site)
     faults = {"empty": faults_of(page, f"{site.url}/p/default/")}
+    for days in (0, 9, 10, 40, 150):
+        day = datetime.now(UTC).date() - timedelta(days=days)
+        site.post("notes", {"text": "w" * 200, "day": day.isoformat()})
     for records, paths in (([record()], ("", "weeks/")), (awkward_records(), CHART_PAGES)):
         page.goto("about:blank")
         site.post("attempts", records)

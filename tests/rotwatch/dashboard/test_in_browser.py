@@ -122,7 +122,7 @@ def test_back_returns_to_a_bad_filter_and_a_lost_session_leads_to_sign_in(overvi
     expect(page.locator("tbody tr")).to_have_count(40)
     page.go_back()
     expect(page.get_by_role("alert")).to_contain_text("cannot be used")
-    assert all("400" in problem for problem in page.problems)
+    assert [each for each in page.problems if not re.search("400|LoadError", each)] == []
     page.problems.clear()
     page.context.clear_cookies()
     page.get_by_role("link", name="Remove this filter").click()

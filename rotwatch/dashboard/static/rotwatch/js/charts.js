@@ -105,7 +105,7 @@
       await loadPlotly();
       const { title, subtitle, file } = this.card.dataset;
       const filters = document.querySelector("[data-filters]")?.dataset.filters;
-      const caption = [subtitle, filters].filter(Boolean).join(" · ");
+      const caption = [subtitle.replace(/\.$/, ""), filters].filter(Boolean).join(" · ");
       const figure = rotwatchFigures.forPicture(this.shown(this.source), PICTURE_WIDTH, title, caption);
       const { width, height } = figure.layout;
       await Plotly.downloadImage(figure, { format: "png", filename: file, width, height, scale: 2 });

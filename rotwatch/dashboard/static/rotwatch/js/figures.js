@@ -4,6 +4,7 @@ window.rotwatchFigures = (() => {
   const LABEL_GAP = 6;
   const MANY_LINES = 8;
   const PICTURE_LEGEND = 200;
+  const LEAST_ROOM = 64;
   const NARROW = 420;
   const CELL_WIDTH = 32;
   const TEXT_KEYS = new Set(["name", "text", "hovertext", "ticktext", "customdata", "legendgroup"]);
@@ -42,12 +43,13 @@ window.rotwatchFigures = (() => {
     );
   }
 
-  function shortened(label, room) {
+  // Names are cut in the middle, since they differ at the end; prose is cut at the end.
+  function shortened(label, room, isProse = false) {
     const letters = [...decoded(label)];
     let text = letters.join("");
     for (let kept = letters.length - 1; kept > 3 && widthOf(text) > room; kept--) {
-      const tail = Math.floor(kept / 2);
-      text = `${letters.slice(0, kept - tail).join("")}…${letters.slice(-tail).join("")}`;
+      const tail = isProse ? 0 : Math.floor(kept / 2);
+      text = `${letters.slice(0, kept - tail).join("")}…${letters.slice(letters.length - tail).join("")}`;
     }
     return encoded(text);
   }
@@ -70,6 +72,14 @@ window.rotwatchFigures = (() => {
     return labels;
   }
 
+  // Cuts the text beside each mark on a timeline to the room before the next one.
+  function beside({ x, text }, { range: [start, end] }, length) {
+    return text.map((label, index) => {
+      const room = (((x[index + 1] ?? end) - x[index]) / (end - start)) * length - 3 * LABEL_GAP;
+      return length < NARROW || room < LEAST_ROOM ? "" : shortened(label, room, true);
+    });
+  }
+
   function fitLabels(data, { xaxis, yaxis, coloraxis, margin }, width) {
     let left = 48;
     if (yaxis?.ticktext) {
@@ -77,9 +87,15 @@ window.rotwatchFigures = (() => {
       left = 16 + Math.max(0, ...yaxis.ticktext.map((label) => widthOf(decoded(label))));
     }
     const length = width - left - (coloraxis ? 72 : (margin?.r ?? 16));
-    if (xaxis?.ticktext && xaxis.type !== "log") xaxis.ticktext = thinned(xaxis, length);
+    if (xaxis?.ticktext && xaxis.type !== "log") {
+      // A range such as 20K–50K takes two lines before any label is given up.
+      const isTight = thinned(xaxis, length).includes("");
+      const ticktext = xaxis.ticktext.map((label) => (isTight ? `${label}`.replace("–", "–<br>") : label));
+      xaxis.ticktext = thinned({ ...xaxis, ticktext }, length);
+    }
     for (const trace of data) {
       if (trace.type === "heatmap" && length / trace.z[0]?.length < CELL_WIDTH) delete trace.texttemplate;
+      if (trace.mode === "markers+text" && trace.yaxis === "y2") trace.text = beside(trace, xaxis, length);
       if (trace.type === "bar" && trace.yaxis === "y2" && trace.text) {
         trace.text = thinned({ tickvals: trace.x, ticktext: trace.text, range: xaxis.range }, length);
       }
@@ -133,7 +149,7 @@ window.rotwatchFigures = (() => {
       legend: { tracegroupgap: 0 },
       title: {
         text: encoded(title),
-        subtitle: { text: shortened(encoded(subtitle), width - 80) },
+        subtitle: { text: shortened(encoded(subtitle), width - 80, true) },
         font: { size: 17, color: colourReader()("--text") },
         x: 0.025,
         y: 1 - 32 / height,
