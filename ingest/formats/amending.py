@@ -1,5 +1,6 @@
 """Applies `--outcomes` and `--set` to what the readers found."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -13,6 +14,21 @@ class Amender:
         self._fixed = typed_values(options)
         self._path = options.outcomes
         self._outcomes = read_outcomes(options.outcomes, options) if options.outcomes else None
+        self._ambiguous: list[str] = []
+
+    def survey(self, documents: Iterable[Document]) -> None:
+        """Task ids repeat across runs, so a verdict that fits several runs is given to none."""
+        if self._outcomes is None:
+            return
+        runs: dict[str, set[object]] = defaultdict(set)
+        for document in documents:
+            for values in (row.values for row in document.rows):
+                outcome = self._outcomes.find(values, document.name)
+                delegated = (values.get("tags") or {}).get("thread") == "sub-agent"
+                if outcome and outcome.by_task and "passed" in outcome.values and not delegated:
+                    runs[outcome.place].add(values.get("run_id") or values.get("id"))
+        self._ambiguous = [place for place, found in runs.items() if len(found) > 1]
+        self._outcomes.withdraw(self._ambiguous)
 
     def amended(self, document: Document, is_table: bool = False) -> Document:
         """A table's reader applies `--set` itself, and its rows are read as they are needed."""
@@ -46,8 +62,18 @@ class Amender:
                 overlay(row.values, given)
             yield row
 
-    def unused(self) -> Iterator[Document]:
-        if self._path and self._outcomes and (places := self._outcomes.unused()):
-            more = f" and {len(places) - 1:,} more" if places[1:] else ""
-            warning = f"No attempt matches {places[0]}{more}."
-            yield Document(str(self._path), "outcomes", [], warnings=[warning])
+    def remarks(self) -> Iterator[Document]:
+        warnings = []
+        if self._outcomes and (places := self._outcomes.unused()):
+            warnings.append(f"No attempt matches {_first_of(places)}.")
+        if self._ambiguous:
+            warnings.append(
+                f"Several runs tried the task in {_first_of(self._ambiguous)}, so none of them got"
+                " that verdict. Tell them apart with a tag.run, model or file column."
+            )
+        if warnings:
+            yield Document(str(self._path), "outcomes", [], warnings=warnings)
+
+
+def _first_of(places: list[str]) -> str:
+    return places[0] + (f" and {len(places) - 1:,} more" if places[1:] else "")

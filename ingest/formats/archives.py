@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import IO
 
 from ingest.formats.base import FormatError
-from ingest.formats.files import DAMAGED_STREAM, File, read_whole, zstd_stream
+from ingest.formats.compression import DAMAGED_STREAM, open_plain, zstd_stream
+from ingest.formats.files import File, read_whole
 from ingest.limits import LimitError, Limits
 
 # Logs that repeat their whole history at each step shrink by a few hundred times at most.
@@ -78,7 +79,7 @@ def unpack(file: File, folder: Path, allowance: Allowance) -> list[str]:
 
 
 def _unpack_tar(file: File, folder: Path, allowance: Allowance, faults: list[str]) -> None:
-    with file.open() as stream:
+    with open_plain(file.path) as stream:
         metered = _Metered(stream)
         with tarfile.open(fileobj=metered, mode="r|", bufsize=1 << 16) as archive:  # type: ignore[call-overload]
             for member in archive:

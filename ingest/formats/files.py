@@ -1,31 +1,22 @@
 """One file of an import, read as JSON or JSON Lines whatever its encoding or compression."""
 
-import bz2
 import codecs
-import gzip
 import io
 import json
-import lzma
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import msgspec
-import zstandard
 
 from ingest.formats.base import FormatError
+from ingest.formats.compression import HEAD_BYTES, SUFFIXES, open_plain
 from ingest.limits import LimitError, Limits
 
-HEAD_BYTES = 65_536
-DAMAGED_STREAM = (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
-
-_COMPRESSED_SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
 _OPENING_LINES = 50
 
 
@@ -58,7 +49,7 @@ class File:
     @property
     def plain_name(self) -> str:
         """The file's own name, without the suffix of its compression."""
-        return self.path.stem if self.path.suffix in _COMPRESSED_SUFFIXES else self.path.name
+        return self.path.stem if self.path.suffix in SUFFIXES else self.path.name
 
     @property
     def modified(self) -> datetime:
@@ -79,19 +70,9 @@ class File:
     def claim(self, *paths: Path) -> None:
         self.tree.claimed.update(path for path in paths if not self.path.is_relative_to(path))
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with self.path.open("rb") as raw, _decompressed(raw) as stream:
-            try:
-                yield stream
-            except DAMAGED_STREAM as error:
-                if stream is raw:
-                    raise
-                raise FormatError(f"The compressed data is damaged or cut off ({error}).") from None
-
     @cached_property
     def head(self) -> bytes:
-        with self.open() as stream:
+        with open_plain(self.path) as stream:
             return stream.read(HEAD_BYTES)
 
     @cached_property
@@ -100,7 +81,7 @@ class File:
         return self.head.decode(_encoding(self.head), "replace").lstrip()
 
     def read(self) -> bytes:
-        with self.open() as stream:
+        with open_plain(self.path) as stream:
             return read_whole(stream, self.tree.limits)
 
     def text(self) -> str:
@@ -164,7 +145,7 @@ class File:
 
     def _lines(self) -> Iterator[tuple[int, str | bytes]]:
         limits, encoding = self.tree.limits, _encoding(self.head)
-        with self.open() as stream:
+        with open_plain(self.path) as stream:
             source: IO[Any] = stream
             if encoding != "utf-8":
                 source = io.TextIOWrapper(stream, encoding, "replace")
@@ -178,25 +159,6 @@ class File:
                     raise LimitError(f"More bytes than {limits.cite('max_unpacked_bytes')}.")
                 if not line.isspace():
                     yield number, line
-
-
-def _decompressed(raw: io.BufferedReader) -> IO[bytes]:
-    mark = raw.peek(10)
-    stream: object = raw
-    if mark.startswith(b"\x1f\x8b"):
-        stream = gzip.GzipFile(fileobj=raw)
-    elif mark.startswith(b"\xfd7zXZ"):
-        stream = lzma.LZMAFile(raw)  # noqa: SIM115
-    elif mark.startswith(b"BZh") and mark[4:10] == b"1AY&SY":
-        stream = bz2.BZ2File(raw)
-    elif mark.startswith(b"\x28\xb5\x2f\xfd"):
-        stream = zstd_stream(raw)
-    return cast(IO[bytes], stream)
-
-
-def zstd_stream(raw: IO[bytes]) -> IO[bytes]:
-    reader = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
-    return io.BufferedReader(cast(io.RawIOBase, reader))
 
 
 def read_whole(stream: IO[bytes], limits: Limits) -> bytes:

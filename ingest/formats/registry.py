@@ -3,14 +3,16 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from ingest.formats import archives, otlp, tables
 from ingest.formats.amending import Amender
 from ingest.formats.base import Document, FormatError, ReadOptions, Unreadable
-from ingest.formats.files import HEAD_BYTES, File, Tree
+from ingest.formats.compression import open_seekable
+from ingest.formats.files import File, Tree
 from ingest.formats.folders import is_meant_as_log, is_side_file, list_files
 from ingest.formats.logs import (
     aider,
@@ -24,7 +26,7 @@ from ingest.formats.logs import (
     terminal_bench,
 )
 from ingest.formats.logs.collection import LogCollection
-from ingest.formats.logs.swe_bench import read_outcome_file
+from ingest.formats.logs.swe_bench import OutcomeFile, read_outcome_file
 from ingest.limits import LimitError
 
 _LOGS = tuple(
@@ -62,8 +64,11 @@ def read_paths(
 class _Walk:
     def __init__(self, options: ReadOptions, progress: Progress) -> None:
         self._options, self._progress = options, progress
-        self._amender = Amender(options)
         self._logs = LogCollection(options)
+        if report := _swe_bench_outcomes(options):
+            self._logs.outcome_files.append(report)
+            options = replace(options, outcomes=None)
+        self._amender = Amender(options)
         self._telemetry = otlp.OtlpExports(options)
         self._done = self._total = 0
         self._faults: list[Unreadable] = []
@@ -73,7 +78,7 @@ class _Walk:
         for source in self._read_all(paths, base):
             produced = True
             yield source
-        yield from self._amender.unused()
+        yield from self._amender.remarks()
         if not produced:
             reason = "No attempts were found."
             if self._logs.outcome_files:
@@ -97,9 +102,9 @@ class _Walk:
         if self._options.outcomes:
             files.pop(_absolute(self._options.outcomes), None)
         yield from self._read_files(list(files.values()), None, 0)
-        yield from map(self._amender.amended, self._logs.documents())
-        if telemetry := self._telemetry.document():
-            yield self._amender.amended(telemetry)
+        documents = [*self._logs.documents(), *filter(None, [self._telemetry.document()])]
+        self._amender.survey(documents)
+        yield from map(self._amender.amended, documents)
 
     def _list(self, folder: Path, tree: Tree, name: str) -> list[tuple[File, bool]]:
         """The folder's files, each with whether it lies at the top."""
@@ -179,20 +184,20 @@ class _Walk:
             file.json()
         if quiet:
             return
-        with file.path.open("rb") as stream:
-            head = stream.read(HEAD_BYTES)
-            stream.seek(0)
-            is_tar = is_archive and not archives.is_zip(file)
-            if not is_archive and otlp.recognises(head, file.path.name, self._options):
+        limits = self._options.limits
+        is_tar = is_archive and not archives.is_zip(file)
+        if not is_archive and otlp.recognises(file.head, file.plain_name):
+            with open_seekable(file.path, limits) as stream:
                 self._telemetry.add(stream, file.name)
-            elif not is_tar and tables.recognises(head, file.path.name, self._options):
-                if not is_side_file(file) or file.path.suffix.startswith(".json"):
+        elif not is_tar and tables.recognises(file.head, file.plain_name, self._options):
+            if not is_side_file(file) or file.path.suffix.startswith(".json"):
+                with open_seekable(file.path, limits) as stream:
                     table = tables.read_table(stream, file.name, self._options)
                     yield self._amender.amended(table, is_table=True)
-            elif is_archive:
-                yield from self._read_archive(file, allowance, depth)
-            elif not is_side_file(file):
-                raise FormatError(_why_unknown(file))
+        elif is_archive:
+            yield from self._read_archive(file, allowance, depth)
+        elif not is_side_file(file):
+            raise FormatError(_why_unknown(file))
 
     def _read_archive(
         self, file: File, allowance: archives.Allowance | None, depth: int
@@ -206,6 +211,17 @@ class _Walk:
             file.faults += archives.unpack(file, folder, allowance)
             tree = Tree(folder, file.place.with_name(archives.folder_name(file.path.name)), limits)
             yield from self._read_files(self._list(folder, tree, file.name), allowance, depth + 1)
+
+
+def _swe_bench_outcomes(options: ReadOptions) -> OutcomeFile | None:
+    """`--outcomes` is for a table, but a SWE-bench report is as natural a thing to give it."""
+    if options.outcomes:
+        path = _absolute(options.outcomes)
+        tree = Tree(Path(path.anchor), PurePosixPath("/"), options.limits)
+        # The table's reader reports a file that cannot be read.
+        with suppress(FormatError, LimitError, OSError):
+            return read_outcome_file(File(path, tree, path.name))
+    return None
 
 
 def _absolute(path: Path) -> Path:

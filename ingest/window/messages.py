@@ -6,7 +6,6 @@ from datetime import datetime
 from ingest.window.composition import Gauge, Measure
 from ingest.window.content import as_json, json_value, text_of, tool_call, written_actions
 from ingest.window.outputs import exit_status
-from ingest.window.patches import patch_files
 from ingest.window.sorting import Sorter
 from ingest.window.thread import Action, Message, Thread
 from ingest.window.usage import PromptCount, prompt_count, thread_windows
@@ -38,22 +37,11 @@ def measure_messages(
         thread.say("system", prompt)
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
-    add_messages(thread, _listed(messages))
+    add_messages(thread, messages if isinstance(messages, Iterator) else items(messages))
     # Usage on the messages sizes what came before; only `window` describes this call.
     call = thread.call(window)
     measure = Gauge(Sorter(thread, files_patched)).measure(call)
     return measure._replace(peak_tokens=None, total_tokens=None)
-
-
-def measure_trajectory(messages: object, *, patch: str | None = None) -> Measure:
-    """The window of the call that made the last edit, from messages that carry their usage."""
-    thread = Thread()
-    add_messages(thread, _listed(messages))
-    return Gauge(Sorter(thread, patch_files(patch or ""))).measure()
-
-
-def _listed(messages: object) -> Iterable[object]:
-    return messages if isinstance(messages, Iterator) else items(messages)
 
 
 def add_messages(thread: Thread, messages: Iterable[object]) -> None:

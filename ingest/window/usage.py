@@ -7,6 +7,8 @@ from ingest.window.values import count, first, get, items
 
 _WRAPPERS = ("usage", "usageMetadata", "usage_metadata")
 _ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens")
+_INSPECT_CACHE = ("input_tokens_cache_read", "input_tokens_cache_write")
+_CACHE_WRITE = ("cache_creation_input_tokens", "cache_write_tokens", "cache_creation_tokens")
 # Their presence marks a shape whose `input_tokens` holds the cache already.
 _INCLUSIVE_DETAILS = ("input_tokens_details", "input_token_details", "cached_input_tokens")
 
@@ -65,9 +67,21 @@ def prompt_count(usage: object) -> PromptCount | None:
             usage = iteration
             break
     prompt = get(usage, "input_tokens")
-    if first(usage, *_INCLUSIVE_DETAILS) is not None:
+    if first(usage, *_INSPECT_CACHE) is not None:
+        return _from_inspect(usage)
+    if first(usage, *_INCLUSIVE_DETAILS) is not None or first(usage, *_ANTHROPIC_CACHE) is None:
         return _with_cache(usage, count(prompt))
     return _added(prompt, *(get(usage, name) for name in _ANTHROPIC_CACHE))
+
+
+def _from_inspect(usage: object) -> PromptCount:
+    """Only the total shows whether this version of Inspect counts the cache as input."""
+    names = ("input_tokens", *_INSPECT_CACHE, "output_tokens", "reasoning_tokens", "total_tokens")
+    prompt, read, write, output, reasoning, total = (count(get(usage, n)) or 0 for n in names)
+    # Reasoning tokens can make up a difference too, where they lie outside `output_tokens`.
+    beyond = total - prompt - output
+    separate = prompt < read + write or (beyond >= read + write and beyond != reasoning)
+    return PromptCount(prompt + read + write if separate else prompt)
 
 
 def _with_cache(usage: object, prompt: int | None) -> PromptCount | None:
@@ -75,8 +89,12 @@ def _with_cache(usage: object, prompt: int | None) -> PromptCount | None:
         return None
     details = first(usage, "prompt_tokens_details", "input_tokens_details")
     read = count(first(usage, "cache_read_input_tokens", "cache_read_tokens", "cached_tokens"))
-    write = count(first(usage, "cache_creation_input_tokens", "cache_write_tokens"))
-    return PromptCount(prompt, read or count(get(details, "cached_tokens")) or 0, write or 0)
+    write = count(first(usage, *_CACHE_WRITE))
+    return PromptCount(
+        prompt,
+        read or count(get(details, "cached_tokens")) or 0,
+        write or count(get(details, "cache_creation_tokens")) or 0,
+    )
 
 
 def _added(prompt: object, *cache: object) -> PromptCount | None:

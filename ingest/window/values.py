@@ -43,6 +43,13 @@ def string(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
+def label(value: object) -> str:
+    """An id that may be text or a number. Some JSON writers turn 7 into 7.0."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value) if isinstance(value, str | int | float) else ""
+
+
 def count(value: object) -> int | None:
     """A whole number of 0 or more. Digits in a string count: protobuf's JSON writes them so."""
     if isinstance(value, bool):

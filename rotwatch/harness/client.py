@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 from weakref import WeakSet
 
-from ingest.window.usage import window_tokens
+from ingest.window.usage import prompt_count, window_tokens
 from rotwatch.harness.budget import Budget, BudgetFile
 from rotwatch.harness.budget_watch import BudgetWatch
 from rotwatch.harness.calls import Calls
@@ -113,8 +113,11 @@ class Client:
             with shielded("read the patch"):
                 found = measured(Calls(), patch, None)
         with shielded("record an attempt"):
-            if window := window_tokens(fields.pop("usage", None)):
+            usage = fields.pop("usage", None)
+            if window := window_tokens(usage):
                 found["context_tokens"] = window
+            elif usage is not None and prompt_count(usage) is None:
+                logger.warning("The usage given for %s holds no input token count", task_id)
             record = {**found, **self._merged(fields)}
             record |= {"id": attempt, "task_id": task_id, "passed": passed}
             self._queue("record", record, encode_record)

@@ -1,12 +1,12 @@
 """One try at a task: its threads, its patches, and the three remedies."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from ingest.window.endings import ran_out
 from rotwatch.harness.budget import Arm, Budget
 from rotwatch.harness.calls import Calls
 from rotwatch.harness.guard import Guard
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
     from rotwatch.harness.client import Client
 
 FILES_SHARE = 0.25  # of the budget, for the files shown in a fresh thread's opening
-# Providers raise when the window is full, but that is the agent's failure and not the harness's.
-_OUT_OF_WINDOW = re.compile(
-    r"(?i)context.?(?:window|length)|prompt is too long|exceeds the maximum number of tokens"
-)
 
 
 class Run:
@@ -214,7 +210,7 @@ class Run:
         """End the run. With no patch it has failed; with `error`, the harness broke."""
         with shielded("finish the run"):
             if self._owes_outcome and (self._calls or self._dropped or error):
-                gave_out = not error or _OUT_OF_WINDOW.search(f"{type(error).__name__} {error}")
+                gave_out = not error or ran_out(f"{type(error).__name__} {error}")
                 self.record("", passed=False if gave_out else None, error=error)
             elif self._cost and self._last_record:
                 # Calls after the last patch have no record of their own, but the run paid for them.

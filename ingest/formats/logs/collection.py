@@ -36,6 +36,12 @@ class LogCollection:
 
     def add(self, file: File, format: LogFormat) -> None:
         runs = [measured(log, format.name, file, self._options) for log in format.read(file)]
+        if doubt := next((run.doubt for run in runs if run.doubt), None):
+            for run in runs:
+                run.warnings.append(doubt)
+                run.exhausted = False
+                for record in run.records:
+                    record["passed"] = None
         self._entries.append(_Entry(file.name, format.name, file.path, runs))
 
     def withdraw(self, claimed: set[Path]) -> None:

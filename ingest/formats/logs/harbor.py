@@ -12,6 +12,7 @@ from ingest.window.thread import Thread
 from ingest.window.values import count, first, get, items, moment, number, string
 
 _TRIAL_FOLDERS = ("agent", "verifier", "artifacts", "steps")
+_FOLDER_PREFIX = 32
 # After these the verifier may still run, but its zero is no judgement of the agent.
 _INFRASTRUCTURE = re.compile(
     r"Api|API|Environment|Sandbox|Setup|Healthcheck|Network|Connection|RateLimit|Unavailable"
@@ -63,6 +64,8 @@ def _log(file: File, trajectory: object, task_id: str) -> Log:
     return Log(
         thread=thread,
         task_id=task_id,
+        # All that a running trial's folder tells of its task.
+        task_mark=task_id.rpartition("/")[2][:_FOLDER_PREFIX].rstrip("_-"),
         identity=(get(trajectory, "session_id"), started) if started else (),
         time=started,
         harness=versioned(string(get(agent, "name")) or "ATIF", get(agent, "version")),
@@ -89,6 +92,7 @@ def _trial(file: File, result: object, trial: Path) -> Iterator[Log]:
         log = _log(source or file, source.part() if source else None, task)
         if name:
             log.task_id, log.place = f"{task}/{name}", f"step {name}"
+            log.task_mark += f"/{name}"
         log.identity = log.identity or (trial_name, get(result, "id"))
         log.run_folder = (file.tree.place / trial.relative_to(file.tree.root).as_posix()).parent
         log.time = moment(first(result, "finished_at", "started_at")) or log.time

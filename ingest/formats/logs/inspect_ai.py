@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ingest.formats.archives import Allowance, is_zip, open_zip, read_member
@@ -10,7 +11,7 @@ from ingest.formats.base import FormatError
 from ingest.formats.files import File, parse_json
 from ingest.formats.logs.inspect_events import read_sample
 from ingest.formats.logs.log import Log, LogFormat, first_time, versioned
-from ingest.window.values import first, get, items, moment, number, string
+from ingest.window.values import first, get, items, label, moment, number, string
 
 _HEADERS = ("header.json", "_journal/start.json")
 _SAMPLE = re.compile(r"samples/(.+_epoch_\d+)(?:\.json|/sample\.json)")
@@ -18,6 +19,10 @@ _CHUNK = re.compile(r"samples/(.+_epoch_\d+)/(events|messages|attachments)/(\d{1
 _VERDICTS = dict.fromkeys(("c", "yes", "true", "pass", "correct"), True)
 _VERDICTS |= dict.fromkeys(("i", "p", "n", "no", "false", "fail", "incorrect"), False)
 _VERDICT_KEYS = ("resolved", "passed", "correct", "success", "accuracy", "score", "reward")
+_NO_SCALE = (
+    "Scores go above 1, so full marks are unknown and no sample has a verdict."
+    " Give the verdicts with --outcomes."
+)
 
 
 def recognises(file: File) -> bool:
@@ -31,7 +36,9 @@ def read(file: File) -> Iterator[Log]:
     if not is_zip(file):
         if not (samples := items(get(file.document, "samples"))):
             raise FormatError("This Inspect log holds no samples.")
-        yield from (_log(file, get(file.document, "eval"), sample) for sample in samples)
+        for position, sample in enumerate(samples, 1):
+            with _left_out_if_damaged(file, str(position)):
+                yield _log(file, get(file.document, "eval"), sample)
         return
     limits = file.tree.limits
     with open_zip(file) as archive:
@@ -52,14 +59,19 @@ def read(file: File) -> Iterator[Log]:
         if not named:
             raise FormatError("This Inspect log holds no samples.")
         for found in named:
-            try:
+            with _left_out_if_damaged(file, found[1]):
                 sample = load(members[found[0]])
                 if found[1] in chunks and isinstance(sample, dict):
                     sample |= _from_chunks(chunks[found[1]], load)
-            except FormatError as error:
-                file.faults.append(f"Sample {found[1]} was left out: {error}")
-                continue
-            yield _log(file, header, sample)
+                yield _log(file, header, sample)
+
+
+@contextmanager
+def _left_out_if_damaged(file: File, sample: str) -> Iterator[None]:
+    try:
+        yield
+    except FormatError as error:
+        file.faults.append(f"Sample {sample} was left out: {error}")
 
 
 def _from_chunks(
@@ -76,12 +88,13 @@ def _from_chunks(
 
 
 def _log(file: File, header: object, sample: object) -> Log:
-    if get(sample, "id") is None:
-        raise FormatError("A sample of this Inspect log has no id.")
-    model, id, epoch = string(get(header, "model")), get(sample, "id"), get(sample, "epoch") or 1
+    if not (id := label(get(sample, "id"))):
+        raise FormatError("It has no id.")
+    model, epoch = string(get(header, "model")), label(get(sample, "epoch")) or "1"
     thread, delegated = read_sample(sample, model)
     scores = get(sample, "scores")
-    score = next(iter(scores.values()), None) if isinstance(scores, dict) else get(sample, "score")
+    named = scores if isinstance(scores, dict) and scores else {"": get(sample, "score")}
+    (scorer, marks), *others = ((name, _marks(score)) for name, score in named.items())
     log = Log(
         thread=thread,
         task_id=f"{string(get(header, 'task'))}/{id}",
@@ -95,24 +108,34 @@ def _log(file: File, header: object, sample: object) -> Log:
         place=f"sample {id}, epoch {epoch}",
         time=moment(get(sample, "completed_at") or get(header, "created")),
         cost_usd=number(get(sample, "model_usage", model, "total_cost")),
-        passed=_passed(get(score, "value")),
+        passed=_passed(marks),
         exhausted=get(sample, "limit", "type") not in (None, "operator"),
         delegated_tokens=delegated,
-        tags={"epoch": str(epoch)},
+        tags={"epoch": epoch},
     )
+    if any((number(mark) or 0) > 1 for mark in marks):
+        log.doubt = _NO_SCALE
+    elif any(_passed(other) not in (None, log.passed) for _, other in others):
+        log.warnings.append(f"The scorers disagree. The first, {scorer!r}, gave the verdicts.")
     if (error := get(sample, "error")) is not None:
         log.ended(string(get(error, "message")) or "The sample broke")
         log.passed = log.passed or None
     return log
 
 
-def _passed(value: object) -> bool | None:
+def _marks(score: object) -> list[object]:
+    """The parts of a score that decide the verdict."""
+    value = get(score, "value")
+    if not isinstance(value, dict):
+        return [value]
+    chosen = first(value, *_VERDICT_KEYS)
+    return list(value.values()) if chosen is None else [chosen]
+
+
+def _passed(marks: list[object]) -> bool | None:
     """Only full marks pass: a partial answer has failed."""
-    if isinstance(value, dict):
-        chosen = first(value, *_VERDICT_KEYS)
-        verdicts = [_plain(each) for each in (value.values() if chosen is None else [chosen])]
-        return all(verdicts) if verdicts and None not in verdicts else None
-    return _plain(value)
+    verdicts = [_plain(mark) for mark in marks]
+    return all(verdicts) if verdicts and None not in verdicts else None
 
 
 def _plain(value: object) -> bool | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ingest.window.content import as_json, text_of
 from ingest.window.messages import add_message, add_messages
 from ingest.window.thread import Message, Thread
+from ingest.window.usage import window_tokens
 from ingest.window.values import count, get, items, moment, string
 
 _SCORING = ("scorer", "scorers")
@@ -48,15 +49,7 @@ def _agent_events(events: Sequence[object]) -> Iterator[tuple[str, object]]:
 
 
 def _window(event: object) -> int | None:
-    usage = get(event, "output", "usage")
-    names = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
-    prompt, read, write, output, total = (
-        count(get(usage, name)) or 0 for name in (*names, "output_tokens", "total_tokens")
-    )
-    # Reasoning tokens can make up a difference too, where they lie outside `output_tokens`.
-    beyond, reasoning = total - prompt - output, count(get(usage, "reasoning_tokens")) or 0
-    separate = prompt < read + write or (beyond >= read + write and beyond != reasoning)
-    return (prompt + read + write if separate else prompt) or None
+    return window_tokens(get(event, "output", "usage"))
 
 
 class _SampleReader:

@@ -7,15 +7,11 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from ingest.formats.files import File
+from ingest.window.endings import ran_out
 from ingest.window.thread import Call, Thread
 
 # Folders that only hold a run's trajectories: the run is the folder above.
 _TRAJECTORY_FOLDERS = {"traj", "trajs", "trajectories"}
-_EXHAUSTED = re.compile(
-    r"(?i)limits?_?exceeded|length_?exceeded|window_?exceeded|token_?exceeded|agent_?timeout"
-    r"|time_?exceeded|exit_(?:cost|context|format|forfeit|total_execution|command_timeout)"
-    r"|format_?error|llm_parse|max(?:imum)?[ _]?(?:iteration|budget)|stuck|context window"
-)
 _ERROR_NAME = re.compile(r"\b[A-Z]\w{0,60}(?:Error|Exception|Timeout|Interrupt)\b")
 
 
@@ -28,6 +24,8 @@ class Log:
     # What sets this try apart from all others, wherever the file lies and however it grows.
     # Left empty, the thread's whole text stands in.
     identity: tuple[object, ...] = ()
+    # Stands for `task_id` in the id, where that is known in full only once the run has ended.
+    task_mark: str = ""
     harness: str = ""
     model: str | None = None
     repo: str | None = None
@@ -55,10 +53,13 @@ class Log:
     # Where the harness tested more than once: each try's last edit, and its verdict.
     tries: list[tuple[Call | None, bool]] = field(default_factory=list)
     tags: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    # Why none of the verdicts in its file can be believed.
+    doubt: str | None = None
 
     def ended(self, status: str) -> "Log":
         """Note how a run stopped early. Only an error's name is kept: its text may be private."""
-        if _EXHAUSTED.search(status):
+        if ran_out(status):
             self.exhausted = True
         elif status:
             named = _ERROR_NAME.search(status)

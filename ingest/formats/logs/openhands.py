@@ -6,7 +6,7 @@ from ingest.formats.base import FormatError
 from ingest.formats.files import File
 from ingest.formats.logs.log import Log, LogFormat, folder_name, run_folder, versioned
 from ingest.formats.logs.openhands_events import EventReader
-from ingest.window.values import count, first, get, items, moment, number, string
+from ingest.window.values import count, first, get, items, label, moment, number, string
 
 
 def recognises(file: File) -> bool:
@@ -75,7 +75,7 @@ def _log(events: Sequence[object], usages: Sequence[object], task_id: str) -> Lo
 def _evaluated(file: File, row: object, line: int) -> Log:
     metadata, issue = get(row, "metadata"), get(row, "issue")
     repo = string(get(row, "instance", "repo"))
-    task_id = str(get(row, "instance_id") or "")
+    task_id = label(get(row, "instance_id"))
     if not task_id:
         repo = f"{string(get(issue, 'owner'))}/{string(get(issue, 'repo'))}"
         task_id = f"{repo}#{count(get(issue, 'number'))}"
@@ -97,7 +97,8 @@ def _evaluated(file: File, row: object, line: int) -> Log:
         log.error = "The evaluation broke"
     elif resolved is not True and get(report, "empty_generation"):
         log.error = log.error or (None if log.exhausted else "No patch to test")
-    elif isinstance(resolved, bool):
+    # Testing the nothing that a broken run left is no judgement of the agent.
+    elif resolved is True or (resolved is False and (log.patch.strip() or not log.error)):
         log.passed = resolved
     return log
 

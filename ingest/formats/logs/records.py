@@ -42,6 +42,7 @@ class Run:
     # Whether equal ids and contents prove that two files hold the same run.
     marked: bool
     fingerprint: str
+    doubt: str | None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -61,6 +62,7 @@ def measured(log: Log, format: str, file: File, options: ReadOptions) -> Run:
         exhausted=log.exhausted,
         marked=bool(log.identity),
         fingerprint=digest([(call.window, call.time) for call in log.thread.calls], log.patch),
+        doubt=log.doubt,
         warnings=list(builder.warnings),
     )
 
@@ -84,12 +86,12 @@ def _edits_digest(edits: Iterable[Action]) -> str | None:
 
 class _Builder:
     def __init__(self, log: Log, format: str, file: File, options: ReadOptions) -> None:
-        self.warnings: dict[str, None] = {}
+        self.warnings: dict[str, None] = dict.fromkeys(log.warnings)
         self._log, self._file, self._options = log, file, options
         self._sorter = Sorter(log.thread, patch_files(log.patch or ""))
         self._kind = format.lower().replace(" ", "-")
         # A transcript's task may be only its file's name, which can change.
-        task = "" if log.transcript else log.task_id
+        task = "" if log.transcript else log.task_mark or log.task_id
         identity = log.identity or tuple(
             text
             for message in log.thread.messages

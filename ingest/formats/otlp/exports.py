@@ -1,10 +1,9 @@
-"""Saved exports, for `rotwatch import`: JSON, JSON Lines or protobuf, gzipped or not."""
+"""Saved exports, for `rotwatch import`: JSON, JSON Lines or protobuf."""
 
 import re
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 from ingest.formats.base import Document, FormatError, ReadOptions, Row
 from ingest.formats.otlp.facts import Fact
@@ -25,8 +24,11 @@ from ingest.formats.otlp.signals import Signal
 from ingest.formats.otlp.tree import Found, ModelCall, Place, Tree, place_of
 from ingest.formats.tables.json_values import document_values, looks_like_json
 from ingest.formats.tables.names import listing
-from ingest.formats.tables.source import GZIP_MARK, HEAD_BYTES, Source, declared_encoding
+from ingest.formats.tables.source import Source, declared_encoding
+from ingest.formats.window_limits import window_limit
+from ingest.window.values import count, string
 
+_MOST_GUESSED_RULES = 3
 _JSON_MARK = re.compile(
     r'\s*\[?\s*\{\s*(?:"trace"\s*:\s*\{\s*)?"(?:resource_?(?:spans|logs)"|batches"\s*:\s*\[\s*\{\s*'
     r'"(?:resource|scopeSpans|instrumentationLibrarySpans)")',
@@ -37,15 +39,10 @@ _PROTOBUF_MARK = re.compile(rb"(?:[\x00-\x0f]...)?\n[\x80-\xff]{0,4}[\x01-\x7f][
 _PROTOBUF_SUFFIXES = (".pb", ".binpb", ".protobuf", ".otlp")
 
 
-def recognises(head: bytes, name: str, options: ReadOptions | None = None) -> bool:
-    if head.startswith(GZIP_MARK):
-        try:
-            head = zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)
-        except zlib.error:
-            return False
+def recognises(head: bytes, name: str) -> bool:
     if _JSON_MARK.match(_text_start(head)):
         return True
-    named = name.lower().removesuffix(".gz").endswith(_PROTOBUF_SUFFIXES)
+    named = name.lower().endswith(_PROTOBUF_SUFFIXES)
     return _PROTOBUF_MARK.match(head) is not None and (named or b"\n\x0cservice.name\x12" in head)
 
 
@@ -83,9 +80,16 @@ class OtlpExports:
         tree = Tree(self._facts, self._rule)
         claims = standing(join(tree, self._rule))
         rows = [self._row(claim) for claim in claims] + list(self._unjudged(tree, claims))
+        for row in rows:
+            self._fill_window_limit(row.values)
         warnings = [*self._reducer.warnings, *self._warnings(claims, rows)]
         others = f" and {len(self._names) - 1:,} more" if len(self._names) > 1 else ""
         return Document(self._names[0] + others, "OpenTelemetry", rows, None, warnings)
+
+    def _fill_window_limit(self, values: dict[str, Any]) -> None:
+        peak = count(values.get("peak_tokens") or values.get("context_tokens"))
+        if limit := window_limit(string(values.get("model")), peak, self._options.window_limits):
+            values.setdefault("window_limit", limit)
 
     def _place(self, trace: str) -> str:
         return f"trace {trace}" + (f" in {self._files[trace]}" if len(self._names) > 1 else "")
@@ -107,13 +111,15 @@ class OtlpExports:
             if judged.isdisjoint({(call.fact.trace, call.task), (call.conversation, call.task)}):
                 scope = ("", call.conversation) if call.conversation else (call.fact.trace, "")
                 runs[scope, call.task].append(call)
+        awaited = self._awaited_ids(tree, claims) if runs else {}
         for (scope, task), calls in runs.items():
             nearest = min(call.remove for call in calls)
             own = [call for call in calls if call.remove == nearest]
             last, run = own[-1], scope[0] or scope[1]
             stated, problems = inherited(tree.sayings(place_of(last.fact)), [])
+            ids = (awaited.get(place_of(call.fact)) for call in reversed(calls))
             values = {
-                "id": attempt_id(place_of(calls[0].fact)),
+                "id": next(filter(None, ids), attempt_id(place_of(calls[0].fact))),
                 "task_id": task or tree.only_task(scope) or run,
                 "run_id": run,
                 "passed": None,
@@ -122,10 +128,28 @@ class OtlpExports:
             }
             yield Row(values | stated, self._place(last.fact.trace), problems)
 
+    def _awaited_ids(self, tree: Tree, claims: list[Claim]) -> dict[Place, str]:
+        """For each call that is evaluated, the id that it will have once the rule says how.
+
+        A pending attempt takes that id, so that importing again then completes it.
+        """
+        taken = {claim.id for claim in claims}
+        awaited: dict[Place, str] = {}
+        for name, _ in self._evaluation_names().most_common(_MOST_GUESSED_RULES):
+            for rule in (Rule(name, pass_labels=("",)), Rule(name, min_score=0)):
+                for claim in join(tree, rule):
+                    if claim.evaluation and claim.found and claim.id not in taken:
+                        awaited.setdefault(place_of(claim.found.call.fact), claim.id)
+                        taken.add(claim.id)
+        return awaited
+
+    def _evaluation_names(self) -> Counter[str]:
+        return Counter(each.name for fact in self._facts for each in fact.evaluations)
+
     def _warnings(self, claims: list[Claim], rows: list[Row]) -> Iterator[str]:
         if self._without_ids:
             yield f"Spans without a valid trace id and span id were skipped: {self._without_ids:,}."
-        names = Counter(each.name for fact in self._facts for each in fact.evaluations)
+        names = self._evaluation_names()
         if names and not any(claim.evaluation for claim in claims):
             yield (
                 f"No evaluation gave a verdict. The export has {listing(names)}. Name one, and"

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from ingest.formats.otlp.facts import Evaluation, Fact, Said, conversation_of, digest, task_marks
 from ingest.formats.otlp.rule import Rule
 from ingest.formats.otlp.tree import Found, Place, Tree, place_of
 from ingest.record import Problem
+from ingest.times import from_microseconds
 
 # These describe one patch, so the spans inside it do not take them over.
 _NOT_INHERITED = {
@@ -18,7 +19,6 @@ _NOT_INHERITED = {
 }
 _VERDICT = {"passed", "error"}
 _SIZE = {"context_tokens", "usage"}
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(slots=True, eq=False)
@@ -50,7 +50,7 @@ def attempt_id(place: Place) -> str:
 
 
 def moment(nanoseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=nanoseconds // 1_000)
+    return from_microseconds(nanoseconds // 1_000)
 
 
 def join(tree: Tree, rule: Rule) -> list[Claim]:

@@ -1,4 +1,4 @@
-"""Tables of attempts: CSV, TSV, JSON, JSON Lines and .xlsx, gzipped or not."""
+"""Tables of attempts: CSV, TSV, JSON, JSON Lines and .xlsx."""
 
 from ingest.formats.tables.cells import overlay, typed_values
 from ingest.formats.tables.reading import read_table, recognises

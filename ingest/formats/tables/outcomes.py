@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from ingest.formats.base import FormatError, ReadOptions, Row
+from ingest.formats.compression import open_seekable
 from ingest.formats.tables.names import Naming, squash
 from ingest.formats.tables.reading import open_table
 from ingest.limits import LimitError
 from ingest.record import FIELDS
+from ingest.window.values import get, string
 
 # A row names its attempts by the first of these that it fills.
 _KEYS = ("id", "run_id", "file", "task_id")
@@ -47,11 +50,20 @@ class Outcome(NamedTuple):
     values: dict[str, Any]
     patch_number: int | None
     place: str
+    by_task: bool
+
+
+class _Key(NamedTuple):
+    field: str
+    label: str
+    model: str | None
+    run: str | None
+    patch_number: int | None
 
 
 class Outcomes:
     def __init__(self, rows: Iterable[Row]) -> None:
-        self._rows: dict[tuple[str, str, str | None, int | None], Outcome] = {}
+        self._rows: dict[_Key, Outcome] = {}
         self._used: set[str] = set()
         for row in rows:
             self._add(row)
@@ -66,16 +78,20 @@ class Outcomes:
         label = values.pop(key)
         if key == "file":
             label = str(PurePosixPath(label.replace("\\", "/")))
-        # One task is tried by many models, so there the model helps to name the attempt.
-        model = str(values.pop("model")) if key == "task_id" and "model" in values else None
+        # One task is tried by many models and runs, so there they help to name the attempt.
+        by_task, model, run = key == "task_id", None, None
+        if by_task:
+            model = str(values.pop("model")) if "model" in values else None
+            if run := _run_of(values):
+                del values["tags"]["run"]
         patch_number = values.pop("patch_number", None)
-        values = {name: value for name, value in values.items() if name in FIELDS}
-        outcome = Outcome(values, patch_number, row.place)
-        earlier = self._rows.setdefault((key, label, model, patch_number), outcome)
+        values = {name: value for name, value in values.items() if name in FIELDS and value != {}}
+        outcome = Outcome(values, patch_number, row.place, by_task)
+        earlier = self._rows.setdefault(_Key(key, label, model, run, patch_number), outcome)
         if earlier.values != values:
             raise FormatError(
                 f"{earlier.place} and {row.place} disagree about {key} {label!r}. Tell the"
-                " attempts apart with a run_id, model or patch_number column."
+                " attempts apart with a run_id, tag.run, model or patch_number column."
             )
 
     def find(self, values: Mapping[str, Any], file_name: str = "") -> Outcome | None:
@@ -88,24 +104,35 @@ class Outcomes:
             *(("file", name) for name in (str(path), *endings, path.stem)),
             ("task_id", values.get("task_id")),
         ]
-        for key, label in keys:
-            for model in (values.get("model"), None):
-                for patch_number in (values.get("patch_number") or 1, None):
-                    if found := self._rows.get((key, str(label or ""), model, patch_number)):
-                        self._used.add(found.place)
-                        return found
+        for (key, label), run, model, patch_number in product(
+            keys,
+            (_run_of(values), None),
+            (values.get("model"), None),
+            (values.get("patch_number") or 1, None),
+        ):
+            if found := self._rows.get(_Key(key, str(label or ""), model, run, patch_number)):
+                self._used.add(found.place)
+                return found
         return None
+
+    def withdraw(self, places: Iterable[str]) -> None:
+        gone = set(places)
+        self._rows = {key: row for key, row in self._rows.items() if row.place not in gone}
 
     def unused(self) -> list[str]:
         """The places of the rows that no attempt has matched."""
         return [row.place for row in self._rows.values() if row.place not in self._used]
 
 
+def _run_of(values: Mapping[str, Any]) -> str | None:
+    return string(get(values, "tags", "run")) or None
+
+
 def read_outcomes(path: Path, options: ReadOptions) -> Outcomes:
     """Raises `FormatError` for any fault: half a table of verdicts would skew the rates."""
     options = replace(options, column_map={}, set_values={})
     try:
-        with path.open("rb") as stream:
+        with open_seekable(path, options.limits) as stream:
             return Outcomes(open_table(stream, path.name, options, _OutcomeNaming()).rows)
     except (FormatError, LimitError) as error:
         raise FormatError(f"--outcomes {path.name}: {error}") from error

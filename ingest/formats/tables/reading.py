@@ -2,7 +2,6 @@
 
 import io
 import re
-import zlib
 from functools import partial
 from typing import IO
 
@@ -17,13 +16,7 @@ from ingest.formats.tables.json_values import (
     looks_like_json,
 )
 from ingest.formats.tables.names import Naming
-from ingest.formats.tables.source import (
-    GZIP_MARK,
-    HEAD_BYTES,
-    ZIP_MARK,
-    Source,
-    declared_encoding,
-)
+from ingest.formats.tables.source import ZIP_MARK, Source, declared_encoding
 from ingest.formats.tables.workbook import open_sheet
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
@@ -32,8 +25,7 @@ _OTHER_FORMATS = {
     b"PAR1": "a Parquet file",
     b"%PDF": "a PDF",
     b"SQLite format": "an SQLite database",
-    b"\x28\xb5\x2f\xfd": "Zstandard data",
-    GZIP_MARK: "gzip data inside gzip data",
+    **dict.fromkeys((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ"), "compressed data"),
 }
 _JSON_KEY = re.compile(r'"([^"\\]{1,100})"\s*:')
 
@@ -81,14 +73,8 @@ def open_text(source: Source, encoding: str | None, warnings: list[str]) -> str:
 
 def recognises(head: bytes, name: str, options: ReadOptions) -> bool:
     """Whether a file that starts with `head` is meant as a table, sound or not."""
-    name = name.lower().removesuffix(".gz")
-    if name.endswith(_TABLE_SUFFIXES):
+    if name.lower().endswith(_TABLE_SUFFIXES):
         return True
-    if head.startswith(GZIP_MARK):
-        try:
-            head = zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)
-        except zlib.error:
-            return False
     if head.startswith(ZIP_MARK):
         return head[30:].startswith((b"[Content_Types].xml", b"xl/", b"docProps/", b"_rels/"))
     naming = Naming(options.column_map, options.set_values)

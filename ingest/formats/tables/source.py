@@ -1,21 +1,17 @@
-"""A file's bytes, unpacked and decoded, readable from the start as often as needed."""
+"""A file's bytes, decoded, and readable from the start as often as needed."""
 
 import codecs
-import gzip
 import hashlib
 import io
 import re
-import tempfile
-import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
 from ingest.formats.base import FormatError
+from ingest.formats.compression import HEAD_BYTES
 from ingest.limits import MIB, LimitError, Limits
 
-GZIP_MARK = b"\x1f\x8b"
 ZIP_MARK = b"PK\x03\x04"
-HEAD_BYTES = 65_536
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -51,19 +47,11 @@ class _Cursor(io.RawIOBase):
 class Source:
     def __init__(self, stream: IO[bytes], limits: Limits) -> None:
         self.limits = limits
-        self._unpacked = None
-        stream.seek(0)
-        if stream.read(2) == GZIP_MARK:
-            stream = self._unpacked = _gunzip(stream, limits)
         self.stream = stream
         self.size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         self.head = stream.read(HEAD_BYTES)
         self.encoding = "utf-8"
-
-    def __del__(self) -> None:
-        if self._unpacked:
-            self._unpacked.close()
 
     def chunks(self) -> Iterator[bytes]:
         for position in range(0, self.size, MIB):
@@ -145,23 +133,3 @@ def declared_encoding(head: bytes, requested: str | None) -> str | None:
     if max(even, odd) > len(start) / 4 > min(even, odd) * 4:
         return "utf-16-be" if even > odd else "utf-16-le"
     return None
-
-
-def _gunzip(stream: IO[bytes], limits: Limits) -> IO[bytes]:
-    stream.seek(0)
-    unpacked = tempfile.SpooledTemporaryFile(8 * MIB)  # noqa: SIM115 (its Source closes it)
-    try:
-        with gzip.GzipFile(fileobj=stream, mode="rb") as packed:
-            while chunk := packed.read(MIB):
-                unpacked.write(chunk)
-                if unpacked.tell() > limits.max_unpacked_bytes:
-                    unpacked.close()
-                    raise unpacks_too_far(limits)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        unpacked.close()
-        raise FormatError(f"The gzip data is damaged or cut short: {error}.") from error
-    return unpacked
-
-
-def unpacks_too_far(limits: Limits) -> LimitError:
-    return LimitError(f"It unpacks to more bytes than {limits.cite('max_unpacked_bytes')}.")

@@ -11,11 +11,12 @@ from itertools import repeat
 from typing import Any
 
 from ingest.formats.base import FormatError
+from ingest.formats.compression import unpacks_too_far
 from ingest.formats.tables.cells import Uncomputed
 from ingest.formats.tables.errors import shown
 from ingest.formats.tables.grid import Grid, Header, Line, find_header
 from ingest.formats.tables.names import Naming, listing
-from ingest.formats.tables.source import Source, unpacks_too_far
+from ingest.formats.tables.source import Source
 from ingest.limits import MIB, LimitError
 
 _MOST_ROWS = 1_048_576

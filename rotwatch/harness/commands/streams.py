@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import os
 import sys
 from pathlib import Path
 
@@ -21,4 +22,8 @@ def read_text(parser: argparse.ArgumentParser, name: str) -> str:
 
 def write_line(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, errors="replace").decode(encoding))
+    try:
+        print(text.encode(encoding, errors="replace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        # `| head` has read enough. Python would raise again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -105,7 +105,8 @@ def _failure_headings(lines: Sequence[str]) -> list[tuple[int, str]]:
 
 def _node_id(title: str, listed: Sequence[tuple[int, re.Match[str]]]) -> str:
     """The id that runs the test again, where the short summary gives it."""
-    name, bracket, parameters = re.sub(r"^ERROR at \w+ of ", "", title).partition("[")
+    title = re.sub(r"^ERROR at \w+ of ", "", title)
+    name, bracket, parameters = title.partition("[")
     ending = f"::{name.replace('.', '::')}{bracket}{parameters}"
     return next((match[1] for _, match in listed if match[1].endswith(ending)), title)
 

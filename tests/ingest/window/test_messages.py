@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest.window.messages import measure_messages, measure_trajectory
-from ingest.window.thread import estimate_tokens
-from tests.support.logs import PATCH, mini
+from ingest.window.composition import Gauge
+from ingest.window.messages import add_messages, measure_messages
+from ingest.window.sorting import Sorter
+from ingest.window.thread import Thread, estimate_tokens
+from tests.support.logs import mini
 
 LOG, ARGUMENTS = "x" * 4000, {"command": "pytest"}
 TASK = {"role": "user", "content": "t" * 400}
@@ -82,12 +84,18 @@ def test_parts_are_scaled_to_the_window_and_the_unseen_is_other():
     assert large.composition["other"] > 18_000
 
 
+def at_last_edit(messages):
+    thread = Thread()
+    add_messages(thread, messages)
+    return Gauge(Sorter(thread, ["app.py"])).measure()
+
+
 def test_a_trajectory_is_measured_at_its_last_edit_by_the_growth_between_calls():
     commands = ["cat app.py", "cat lib.py", "pytest", "ls", "sed -i s/a/b/ app.py", "pytest"]
     messages = mini(commands=commands)["messages"]
     for message in messages[8::2]:
         message["extra"]["response"]["usage"]["prompt_tokens"] += 700
-    measure = measure_trajectory(messages, patch=PATCH)
+    measure = at_last_edit(messages)
     assert (measure.tokens, measure.peak_tokens, measure.total_tokens) == (5700, 6700, 6700)
     # The four outputs are equally long as text, but the test log took 700 tokens more.
     parts = [
@@ -100,7 +108,7 @@ def test_a_trajectory_is_measured_at_its_last_edit_by_the_growth_between_calls()
 def test_an_edit_without_usage_is_estimated_from_the_call_before():
     messages = mini()["messages"]
     del messages[4]["extra"]
-    measure = measure_trajectory(messages, patch=PATCH)
+    measure = at_last_edit(messages)
     assert (measure.tokens, measure.estimated) == (pytest.approx(1765, abs=10), True)
 
 

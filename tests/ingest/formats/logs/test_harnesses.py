@@ -94,6 +94,13 @@ def test_a_log_without_a_clock_says_which_time_it_used(tmp_path):
             None,
         ),
         ({"error": "ConnectionError: secret host"}, None, "ConnectionError"),
+        ({"error": "APIError", "report": {"resolved": False}}, False, None),
+        ({"error": "APIError", "report": {"resolved": False}, "test_result": {}}, None, "APIError"),
+        (
+            {"error": "RateLimitError: rate_limit_exceeded", "test_result": {}},
+            None,
+            "RateLimitError",
+        ),
     ],
 )
 def test_openhands_verdicts(tmp_path, fields, passed, error):
@@ -156,6 +163,16 @@ def test_a_harbor_trial_is_one_attempt_before_and_after_it_ends(tmp_path):
     for attempt in (running, Read(tmp_path).only, Read(trajectory).only):
         assert (attempt.id, attempt.task_id, attempt.passed) == (running.id, "sort", True)
         assert (sizes(attempt), attempt.tags) == ((2000, 3000, 3000), {"run": "job"})
+
+
+def test_a_harbor_trial_keeps_its_id_though_its_folder_shortens_the_task(tmp_path):
+    task = "extract-moves-from-a-very-large-video"
+    trial = tmp_path / "job/extract-moves-from-a-very-large__AbC1234"
+    write(trial / "agent/trajectory.json", logs.atif())
+    running = Read(tmp_path).only
+    write(trial / "result.json", logs.harbor_result(task_name=f"bench/{task}"))
+    ended = Read(tmp_path).only
+    assert (ended.id, ended.task_id) == (running.id, f"bench/{task}")
 
 
 def test_each_step_of_a_harbor_task_is_an_attempt(tmp_path):
@@ -235,6 +252,27 @@ def test_inspect_scores(tmp_path, score, passed):
         passed,
         (1000, 2000, 2000),
     )
+
+
+def test_an_inspect_id_is_the_same_written_as_a_fraction(tmp_path):
+    assert inspected(tmp_path, inspect_sample(id=7.0, epoch=1.0)) == inspected(
+        tmp_path, inspect_sample()
+    )
+
+
+def test_inspect_scores_on_another_scale_are_no_verdicts(tmp_path):
+    samples = [inspect_sample(score=score, id=score) for score in (1, 5)]
+    read = Read(write(tmp_path / "log.json", logs.INSPECT_HEADER | {"samples": samples}))
+    assert [attempt.passed for attempt in read.attempts] == [None, None]
+    assert "Scores go above 1" in read.warnings[0]
+
+
+def test_inspect_names_its_scorer_and_its_damaged_samples(tmp_path):
+    sample = inspect_sample(scores={"style": {"value": "C"}, "tests": {"value": "I"}})
+    read = Read(write(tmp_path / "log.json", logs.INSPECT_HEADER | {"samples": [{}, sample]}))
+    assert [attempt.passed for attempt in read.attempts] == [True]
+    assert "The first, 'style'" in read.warnings[0]
+    assert "Sample 1 was left out" in read.unreadable["log.json"]
 
 
 @pytest.mark.parametrize(("total", "window"), [(1010, 1000), (1610, 1600)])

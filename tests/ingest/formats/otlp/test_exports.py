@@ -1,4 +1,3 @@
-import gzip
 import json
 from contextlib import suppress
 
@@ -8,7 +7,7 @@ from hypothesis import strategies as st
 
 from ingest.formats.base import FormatError
 from ingest.formats.otlp import recognises
-from tests.support.otlp import RUNS, export, joined, protobuf, requests
+from tests.support.otlp import RUNS, call, export, joined, protobuf, requests
 
 SIGNALS = RUNS["a retry"][0]
 REQUESTS = dict(requests(SIGNALS, {"service.name": "harness"}))
@@ -17,7 +16,6 @@ TEXT = json.dumps(list(REQUESTS.values()))
 SAVED = {
     "array": [TEXT.encode()],
     "lines": ["".join(json.dumps(request) + "\n" for request in REQUESTS.values()).encode()],
-    "gzip": [gzip.compress(TEXT.encode())],
     "utf-16": [TEXT.encode("utf-16")],
     "snake case": [
         TEXT.replace("resourceSpans", "resource_spans").replace("traceId", "trace_id").encode()
@@ -45,6 +43,18 @@ def test_without_a_rule_a_run_is_pending_and_the_evaluations_are_named():
     (row,) = document.rows
     assert (row.values["passed"], row.values["context_tokens"]) == (None, 200)
     assert "'tests'" in document.warnings[0]
+
+
+@pytest.mark.parametrize("name", ["a retry", "one call on three spans"])
+def test_importing_again_under_a_rule_completes_the_pending_attempt(name):
+    [pending] = joined(RUNS[name][0], rule={})
+    judged = joined(RUNS[name][0])[-1]
+    assert (pending["id"], pending["passed"], judged["passed"]) == (judged["id"], None, True)
+
+
+def test_the_window_limit_comes_from_the_catalogue():
+    [record] = joined([call("c", "", 1, 900, {"gen_ai.response.model": "gpt-4o"})])
+    assert record["window_limit"] == 128_000
 
 
 @given(

@@ -86,7 +86,6 @@ SAVED = {
         for line in [HEADER, ",".join(["---"] * 7), *BODY.splitlines()]
     )
     + "```\n",
-    "gzip": gzip.compress(CLEAN.encode()),
     "xlsx": workbook(Notes=[["read me"]], Results=[["Title"], [], *SHEET]),
     "json": json.dumps(RECORDS),
     "json from powershell": json.dumps(RECORDS, indent=2, ensure_ascii=False).encode("utf-16"),
@@ -100,7 +99,7 @@ SAVED = {
     "json lines, untidy": LINES.replace("é", "e\u0301").replace('"t2"', '"t2 "'),
     "json lines, pasted": "```json\n# note\n" + LINES.replace("\n", ",\r\n\r\n") + "```",
     "json lines, joined": LINES.replace("\n", "", 1),
-    "json lines, gzipped": gzip.compress(LINES.encode("cp1252")),
+    "json lines in cp1252": LINES.encode("cp1252"),
 }
 
 
@@ -134,7 +133,7 @@ def test_other_files_are_not_taken_for_tables(head):
         (SMALL.replace("\n", ",Passed\n"), "Columns 3 and 4 .* both give passed"),
         ((SMALL + "задача,1,1\n").encode("cp1251"), "--encoding"),
         ((SMALL + "a,1,1\n").encode("utf-16")[:-1], "cut short"),
-        (gzip.compress(CLEAN.encode())[:-9], "gzip data is damaged"),
+        (gzip.compress(CLEAN.encode()), "compressed data"),
         (workbook(Results=SHEET)[:-40], "workbook is damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "old .xls"),
         (json.dumps(RECORDS, indent=1)[:-2], "ends inside an array"),
@@ -199,9 +198,8 @@ def test_limits_are_cited():
         with pytest.raises(LimitError, match="ROTWATCH_MAX_DEPTH"):
             rows(deep)
     small = replace(Limits(), max_unpacked_bytes=1_000, max_log_bytes=1_000)
-    for packed in (gzip.compress(b" " * 2_000), workbook(Results=SHEET)):
-        with pytest.raises(LimitError, match="ROTWATCH_MAX_UNPACKED_BYTES"):
-            rows(packed, limits=small)
+    with pytest.raises(LimitError, match="ROTWATCH_MAX_UNPACKED_BYTES"):
+        rows(workbook(Results=SHEET), limits=small)
     with pytest.raises(LimitError, match="ROTWATCH_MAX_LOG_BYTES"):
         rows(SMALL + "a" * 2_000, limits=small)
 

@@ -37,3 +37,20 @@ def test_scope_gives_ci_its_exit_status(tmp_path):
     assert rotwatch("scope", *flags, "--retrieved", "b.py", stdin=patch)[0] == 0
     assert rotwatch("scope", *flags, stdin=b"not a diff")[0] == 2
     assert rotwatch("scope", "--retrieved", "a.py", "fix.diff")[0] == 2
+
+
+def test_a_reader_that_has_left_does_not_change_the_exit_status():
+    command = [sys.executable, "-m", "rotwatch", "scope", "--retrieved", "a.py"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdout.close()
+        process.stdin.write(diff("a.py").encode())
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_fixtures_error_is_summarised_under_its_tests_name():
+    log = "==== ERRORS ====\n____ ERROR at setup of test_db ____\nE   OSError: no db\n"
+    assert rotwatch("summarize", stdin=(log + "more\n" * 20).encode())[1].startswith(
+        "FAILED test_db\n"
+    )

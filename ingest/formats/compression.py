@@ -1,0 +1,102 @@
+"""Compressed files, told by their first bytes: gzip, xz, bzip2 and Zstandard."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, cast
+
+import zstandard
+
+from ingest.formats.base import FormatError
+from ingest.limits import MIB, LimitError, Limits
+
+HEAD_BYTES = 65_536
+SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
+DAMAGED_STREAM = (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
+
+_IN_MEMORY = 8 * MIB
+# A step is unpacked whole, and four bytes can hold 128 KiB.
+_ZSTD_STEP = 512
+
+
+@contextmanager
+def open_plain(path: Path) -> Iterator[IO[bytes]]:
+    """The file's content, to be read once from the start."""
+    with path.open("rb") as raw, _decompressed(raw) as stream:
+        try:
+            yield stream
+        except DAMAGED_STREAM as error:
+            if stream is raw:
+                raise
+            raise FormatError(f"The compressed data is damaged or cut off ({error}).") from None
+
+
+@contextmanager
+def open_seekable(path: Path, limits: Limits) -> Iterator[IO[bytes]]:
+    """The file's content, for readers that make several passes."""
+    with path.open("rb") as raw:
+        if _decompressed(raw) is raw:
+            yield raw
+            return
+    with SpooledTemporaryFile(_IN_MEMORY) as copy:
+        with open_plain(path) as stream:
+            while chunk := stream.read(MIB):
+                copy.write(chunk)
+                if copy.tell() > limits.max_unpacked_bytes:
+                    raise unpacks_too_far(limits)
+        yield copy
+
+
+def unpacks_too_far(limits: Limits) -> LimitError:
+    return LimitError(f"It unpacks to more bytes than {limits.cite('max_unpacked_bytes')}.")
+
+
+def _decompressed(raw: io.BufferedReader) -> IO[bytes]:
+    mark = raw.peek(10)
+    stream: object = raw
+    if mark.startswith(b"\x1f\x8b"):
+        stream = gzip.GzipFile(fileobj=raw)
+    elif mark.startswith(b"\xfd7zXZ"):
+        stream = lzma.LZMAFile(raw)  # noqa: SIM115
+    elif mark.startswith(b"BZh") and mark[4:10] == b"1AY&SY":
+        stream = bz2.BZ2File(raw)
+    elif mark.startswith(b"\x28\xb5\x2f\xfd"):
+        stream = zstd_stream(raw)
+    return cast(IO[bytes], stream)
+
+
+def zstd_stream(raw: IO[bytes]) -> IO[bytes]:
+    return io.BufferedReader(_ZstdFrames(raw))
+
+
+class _ZstdFrames(io.RawIOBase):
+    """zstandard's own stream reader takes a cut inside a frame for the end of the data."""
+
+    def __init__(self, raw: IO[bytes]) -> None:
+        self._raw = raw
+        self._decompressor = zstandard.ZstdDecompressor()
+        self._frame = self._decompressor.decompressobj()
+        self._ready = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._ready:
+            packed = self._frame.unused_data or self._raw.read(_ZSTD_STEP)
+            if not packed:
+                if self._frame.eof:
+                    return 0
+                raise EOFError("it ends inside a frame")
+            if self._frame.eof:
+                self._frame = self._decompressor.decompressobj()
+            self._ready = memoryview(self._frame.decompress(packed))
+        size = min(len(buffer), len(self._ready))
+        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
+        return size
