@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -20,7 +20,7 @@ _WRITTEN = (*VERSION_COLUMNS, "revision", "project_id")
 _TABLE = StoredAttempt._meta.db_table
 _LEAST_BULK_ROWS = 20
 _BLOCK_ROWS = 100
-_FETCH_ROWS = 10_000
+_FETCH_ROWS = 4_000
 
 # SQLite's writers poll for its lock with long sleeps; a process's own threads queue here instead.
 _sqlite_writer = threading.RLock()
@@ -60,7 +60,7 @@ def versions_by_key(project: Project, keys: Collection[str]) -> dict[str, Row]:
             f" jsonb_array_elements_text(%s::jsonb) AS wanted, LATERAL (SELECT {columns}"
             f' FROM {_TABLE} WHERE project_id = asked.project AND "key" = wanted LIMIT 1) AS found'
         )
-    rows = chain.from_iterable(_fetch(sql, [project.pk, _json(list(keys))]))
+    rows = _fetch(sql, [project.pk, _json(list(keys))])
     return {row[0]: list(row) for row in rows}
 
 
@@ -68,15 +68,26 @@ def rows_by_pk(project: Project, pks: Sequence[int]) -> list[Sequence[Any]]:
     """Rows in the order asked for. One that has been deleted since is left out."""
     columns = _listed((*ROW_COLUMNS, "project_id", "id"))
     sql = f"SELECT {columns} FROM {_TABLE} WHERE id {_is_listed('bigint')}"
-    rows = chain.from_iterable(_fetch(sql, [_json(pks)]))
+    rows = _fetch(sql, [_json(pks)])
     found = {row[-1]: row[:-2] for row in rows if row[-2] == project.pk}
     return [found[pk] for pk in pks if pk in found]
 
 
 def rows_since(project: Project, revision: int, columns: Sequence[str]) -> Iterator[list[Any]]:
     """Chunks of the rows written after a revision, all as they stood at one moment."""
-    sql = f"SELECT {_listed(columns)} FROM {_TABLE} WHERE project_id = %s AND revision > %s"
-    return _fetch(sql, [project.pk, revision], streamed=True)
+    source, parameters = f"{_TABLE} WHERE project_id = %s AND revision > %s", [project.pk, revision]
+    if _on_sqlite():
+        # A whole write at a time, since the driver queues for the GIL again after every row.
+        packed = f"json_group_array(json_array({_listed(columns)}))"
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {packed} FROM {source} GROUP BY revision", parameters)
+            rows = chain.from_iterable(msgspec.json.decode(text) for (text,) in cursor)
+            yield from iter(lambda: list(islice(rows, _FETCH_ROWS)), [])
+    else:
+        # Inside a transaction PostgreSQL streams a cursor; outside, it first copies the result.
+        with transaction.atomic(), connection.chunked_cursor() as cursor:
+            cursor.execute(f"SELECT {_listed(columns)} FROM {source}", parameters)
+            yield from iter(lambda: cursor.fetchmany(_FETCH_ROWS), [])
 
 
 def insert(project: Project, revision: int, versions: Collection[Row]) -> None:
@@ -129,16 +140,10 @@ def _copy(target: str, rows: Sequence[Sequence[Any]]) -> None:
             copy.write_row(row)
 
 
-def _fetch(sql: str, parameters: list[Any], streamed: bool = False) -> Iterator[list[Any]]:
-    if streamed and not _on_sqlite():
-        # Inside a transaction PostgreSQL streams a cursor; outside, it first copies the result.
-        with transaction.atomic(), connection.chunked_cursor() as cursor:
-            cursor.execute(sql, parameters)
-            yield from iter(lambda: cursor.fetchmany(_FETCH_ROWS), [])
-    else:
-        with connection.cursor() as cursor:
-            cursor.execute(sql, parameters)
-            yield from iter(lambda: cursor.fetchmany(_FETCH_ROWS), [])
+def _fetch(sql: str, parameters: list[Any]) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return list(cursor.fetchall())
 
 
 def _is_listed(kind: str = "text") -> str:

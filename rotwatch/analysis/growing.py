@@ -1,11 +1,20 @@
 """An array that grows while readers hold views of it."""
 
+import mmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 _INTEGERS = [np.iinfo(kind) for kind in (np.int8, np.int16, np.int32, np.int64)]
+_LEAST_MAPPED_BYTES = 256 * 1024
+
+
+def _reserve(capacity: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Pages of its own cost nothing until they are written to, and leave no hole in the heap."""
+    if (size := capacity * dtype.itemsize) < _LEAST_MAPPED_BYTES:
+        return np.empty(capacity, dtype)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
 
 
 class GrowingArray:
@@ -40,7 +49,6 @@ class GrowingArray:
         end = self._length + len(values)
         dtype = self._fitting_type(values)
         if end > len(self._buffer) or dtype != self._buffer.dtype:
-            # Spare room costs no memory until it is written to.
             self._move(end + end // 2, dtype)
         self._buffer[self._length : end] = values
         self._length = end
@@ -54,7 +62,7 @@ class GrowingArray:
         self._buffer[positions] = values
 
     def _move(self, capacity: int, dtype: np.dtype[Any]) -> None:
-        buffer = np.empty(capacity, dtype)
+        buffer = _reserve(capacity, dtype)
         buffer[: self._length] = self._buffer[: self._length]
         self._buffer, self._viewed = buffer, 0
 

@@ -27,8 +27,6 @@ from rotwatch.wsgi import application
 _THREADS = 8
 _DRAIN_SECONDS = 30
 _POLL_SECONDS = 0.2
-# A thread that comes back from the database waits this long for one that is computing.
-_SWITCH_SECONDS = 0.001
 
 
 class _Parser(HTTPRequestParser):
@@ -89,11 +87,10 @@ class Server:
             # ROTWATCH_PROXY_COUNT decides whether forwarded headers are believed.
             clear_untrusted_proxy_headers=False,
         )
-        self._waitress.channel_class = _Channel
+        self._waitress.channel_class = _Channel  # type: ignore[union-attr]
 
     def run(self) -> None:
         """Serves until SIGINT or SIGTERM, then answers the requests that it has begun."""
-        sys.setswitchinterval(_SWITCH_SECONDS)
         stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: sys.exit(1) if stopping.is_set() else stopping.set())
