@@ -12,6 +12,7 @@ from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import UNKNOWN, Columns
 from rotwatch.analysis.content import REFERENCE_TYPE, reference_type
 from rotwatch.analysis.controls import (
+    MODELS_FITTED,
     doublings,
     in_varied_groups,
     indicators,
@@ -22,14 +23,13 @@ from rotwatch.analysis.controls import (
 )
 from rotwatch.analysis.estimate import Estimate
 from rotwatch.analysis.gaps import gap_caveats
-from rotwatch.analysis.phrases import key_text
+from rotwatch.analysis.phrases import key_text, points
 from rotwatch.analysis.query import Query
 from rotwatch.stats.clustered import Floats, Interval
 from rotwatch.stats.fixed_effects import Fit, cross, fit_linear
 from rotwatch.stats.rates import clustered_rates
 
 TYPES_FITTED = 12
-MODELS_FITTED = 40
 LITTLE_OVERLAP = 0.5
 SHARE_STEP = 0.1
 # Shares cannot be merged into fewer rows, so their fit has a bound instead.
@@ -82,7 +82,7 @@ class ContentEffects(msgspec.Struct, frozen=True):
 def content_effects(columns: Columns, query: Query) -> ContentEffects:
     chosen = query.select(columns)
     judged = judged_only(chosen)
-    caveats = gap_caveats(chosen, np.zeros(len(chosen), np.int64), lambda _: "")
+    caveats = gap_caveats(chosen)
     names = judged.content_type.commonest()
     reference = reference_type(names)
     listed = sorted(names, key=lambda name: name != reference)[:TYPES_FITTED]
@@ -230,10 +230,6 @@ def _clearest_fall(effects: dict[str, Interval], tests: int) -> tuple[str, Estim
     return min(falls.items(), key=lambda pair: pair[1].points, default=None)
 
 
-def _fall(change: Estimate) -> str:
-    return f"{-change.points:.1f} points ({-change.high:.1f} to {-change.low:.1f})"
-
-
 def _advice(
     names: list[str],
     types: dict[str, Interval],
@@ -246,12 +242,12 @@ def _advice(
     if worst := _clearest_fall(types, tests):
         name, other = (key_text("content_type", each) for each in (worst[0], reference))
         return worst[0], (
-            f"Evict {name} first. {held}, windows full of it pass {_fall(worst[1])} less often"
-            f" than those full of {other}."
+            f"Evict {name} first. {held}, pass@1 is {points(worst[1])} lower in windows full of"
+            f" it than in those full of {other}."
         )
     if worst := _clearest_fall(shares, tests):
         return worst[0], (
-            f"Evict {worst[0]} first. {held}, pass@1 falls {_fall(worst[1])} for each tenth of"
+            f"Evict {worst[0]} first. {held}, pass@1 falls {points(worst[1])} for each tenth of"
             f" the window that it takes from {base}."
         )
     if tests:

@@ -13,6 +13,7 @@ from rotwatch.stats.fixed_effects import cross, sums
 from rotwatch.stats.tally import Counts, Flags, Integers, ratio
 
 UNKNOWN_DOUBLINGS = -1.0
+MODELS_FITTED = 40
 
 
 class Merged(NamedTuple):

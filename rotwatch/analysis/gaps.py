@@ -16,8 +16,11 @@ _A_FEW = 3
 _PLACES_NAMED = 3
 
 
-def gap_caveats(chosen: Columns, group: Counts, place: Callable[[int], str]) -> list[Caveat]:
+def gap_caveats(
+    chosen: Columns, group: Counts | None = None, place: Callable[[int], str] = lambda _: ""
+) -> list[Caveat]:
     """Where many attempts are pending, errored or estimated. `place` names a group."""
+    group = np.zeros(len(chosen), np.int64) if group is None else group
     gaps = (
         (
             "pending",

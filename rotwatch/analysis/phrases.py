@@ -43,3 +43,31 @@ def signed(points: float) -> str:
 
 def change_text(change: Estimate) -> str:
     return f"{signed(change.points)} points ({signed(change.low)} to {signed(change.high)})"
+
+
+def points(change: Estimate, unit: str = "") -> str:
+    """The size of a change whose direction the sentence gives: `9 points (7 to 11)`."""
+    sign = -1 if change.points < 0 else 1
+    size, low, high = _alike(abs(change.points), *sorted((sign * change.low, sign * change.high)))
+    return f"{size} points{unit} ({low} to {high})"
+
+
+def span(change: Estimate) -> str:
+    """An interval with its signs: `−2.1 to +4.0`."""
+    bounds = change.low, change.high
+    texts = zip(bounds, _alike(*bounds), strict=True)
+    return " to ".join(f"+{text}" if bound > 0 else text for bound, text in texts)
+
+
+def _alike(*values: float) -> list[str]:
+    """Whole points unless that would hide something, and then a decimal for all.
+
+    A bound that is not zero is never rounded to it, as a verdict turns on its sign.
+    """
+    texts = [f"{value:.0f}" for value in values]
+    if min(map(abs, values)) < 3 or len(set(texts)) == 1:
+        texts = [
+            f"{value:.1g}" if 0.001 <= abs(value) < 0.1 else f"{round(value, 1) + 0.0:.1f}"
+            for value in values
+        ]
+    return [text.replace("-", "−") for text in texts]

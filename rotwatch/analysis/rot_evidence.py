@@ -96,7 +96,8 @@ class Evidence:
 
     @property
     def overlap(self) -> float:
-        return self.cells.varied.attempts / max(self.cells.attempts, 1)
+        cells = self.cells
+        return cells.varied.attempts / cells.attempts if cells.spans_sizes else 0.0
 
     @property
     def curve_falls(self) -> bool:

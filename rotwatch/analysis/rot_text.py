@@ -10,9 +10,8 @@ from rotwatch.analysis.budget import MIN_ATTEMPTS, MIN_TASKS, Budget
 from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.dimensions import Axis
 from rotwatch.analysis.estimate import Estimate
-from rotwatch.analysis.phrases import counted
+from rotwatch.analysis.phrases import counted, points, span
 from rotwatch.analysis.rot_evidence import LITTLE_OVERLAP, NEGLIGIBLE, Evidence, falls, is_flat
-from rotwatch.analysis.rot_phrases import points, span
 from rotwatch.analysis.trial import DEFAULT_RUNS, TrialReport
 from rotwatch.stats.clustered import Interval
 
@@ -23,6 +22,7 @@ _REACH = 2.8
 _STEEPEST_PLANNED = 0.06
 _FEW_TASKS = 20
 _NARROW_SPREAD = 0.4
+_FEW_PASSES = 0.1
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -59,7 +59,7 @@ def summary(evidence: Evidence, budget: Budget | None, won: TrialReport | None, 
             where, slope = ("On the same", same_task) if is_flat(same_task) else ("Across", raw)
             return (
                 f"{where} tasks, pass@1 changes by {span(_estimate(slope))} points{_DOUBLING},"
-                f" which rules out a fall of {100 * NEGLIGIBLE:g}."
+                f" which rules out a fall of {100 * NEGLIGIBLE:g} points."
             )
     cells = evidence.cells
     if not cells.attempts:
@@ -148,10 +148,10 @@ def _what_is_missing(evidence: Evidence) -> str:
     cells = evidence.cells
     if not cells.attempts:
         return "A slope needs attempts with a verdict and context_tokens above zero."
-    if not len(cells.varied):
+    if not cells.spans_sizes:
         return (
-            "No model has tried the same task at two sizes, so a long thread cannot be told from"
-            " a hard task."
+            "Each model has tried each task at about one size, so a long thread cannot be told"
+            " from a hard task."
         )
     tasks = cells.varied.task_count
     if evidence.same_task is None:
@@ -244,7 +244,7 @@ def caveats(evidence: Evidence, budget: Budget | None, has_budget: bool) -> list
             f"{share} of attempts are on a task that their model tried at more than one size."
             " The same-task figures rest on those alone."
             if evidence.overlap
-            else "No task was tried at two sizes by one model, so there are no same-task figures."
+            else "Sizes hardly differ within a task and model, so there are no same-task figures."
         )
     if (slope := evidence.same_task) is not None:
         if slope.degrees < 10:
@@ -261,6 +261,11 @@ def caveats(evidence: Evidence, budget: Budget | None, has_budget: bool) -> list
                 "On the same tasks pass@1 rises with context. Failures that end early, by giving"
                 " up or crashing, do that too, and can hide rot."
             )
+    if evidence.verdict == "no_rot" and (rate := cells.y.sum() / cells.attempts) < _FEW_PASSES:
+        found["few_passes"] = (
+            f"Only {rate:.0%} of attempts pass, which leaves pass@1 little room to fall. Rot could"
+            " still show on easier tasks."
+        )
     if evidence.verdict in ("rot", "likely_rot") and budget is None and not has_budget:
         found["no_budget"] = (
             f"A budget needs two marks on the same-task curve, each with {MIN_ATTEMPTS} attempts"

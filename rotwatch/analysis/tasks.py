@@ -110,7 +110,7 @@ def task_report(
         for task, total, row in zip(page.tolist(), totals, cells, strict=True)
     ]
     repeated, tries = _tries(judged)
-    caveats = gap_caveats(chosen, np.zeros(len(chosen), np.int64), lambda _: "")
+    caveats = gap_caveats(chosen)
     return TaskReport(
         _summary(chosen, slopes),
         len(present),

@@ -12,8 +12,7 @@ from rotwatch.analysis.buckets import MARKS, tokens_label
 from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import ERRORED, PASSED, PENDING, RESTART_ARM, UNKNOWN, Columns
 from rotwatch.analysis.estimate import Estimate
-from rotwatch.analysis.phrases import counted
-from rotwatch.analysis.rot_phrases import points, span
+from rotwatch.analysis.phrases import counted, points, span
 from rotwatch.analysis.trial_runs import find_runs, run_costs
 from rotwatch.stats import sequential
 from rotwatch.stats.rates import clustered_rates

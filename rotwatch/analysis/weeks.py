@@ -10,20 +10,28 @@ import numpy as np
 from rotwatch.analysis.calendar import week_name
 from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import Columns
-from rotwatch.analysis.controls import in_varied_groups, indicators, judged_only, merge, size_terms
+from rotwatch.analysis.controls import (
+    MODELS_FITTED,
+    in_varied_groups,
+    indicators,
+    judged_only,
+    merge,
+    size_terms,
+)
 from rotwatch.analysis.estimate import Estimate
-from rotwatch.analysis.phrases import listing, signed
+from rotwatch.analysis.phrases import counted, listing, signed
 from rotwatch.analysis.query import Query
 from rotwatch.stats.clustered import Floats, Interval
-from rotwatch.stats.fixed_effects import Fit, cross, fit_linear, sums
+from rotwatch.stats.fixed_effects import Fit, cross, fit_linear, invert, sums
 from rotwatch.stats.mix import BEYOND_NOISE, mix_differs
+from rotwatch.stats.rates import Z_95
 from rotwatch.stats.tally import Counts, Flags, ratio
 
 # Weeks are fitted in spans: enough to know each task, few enough that tasks stay themselves.
 SPAN = 13
-MODELS_FITTED = 40
 # A part whose interval is wider than this, as a fraction, is unknown.
 WIDEST = 1.0
+FEW_ATTEMPTS = 30
 LEAST_MIX_POINTS = 3
 LEAST_NEW_TASKS = 0.25
 
@@ -100,7 +108,7 @@ def explain_weeks(columns: Columns, query: Query) -> WeekChanges:
     changes = []
     for at, shifted in enumerate(_mix_shifts(rows, len(numbers), parts), 1):
         name, points = week_name(numbers[at]), 100 * float(rates[at] - rates[at - 1])
-        summary = _summary(name, points, parts[at])
+        summary = _summary(name, points, parts[at], int(attempts[at - 1 : at + 1].min()))
         previous = week_name(numbers[at - 1])
         changes.append(WeekChange(name, previous, points, *parts[at], shifted, summary))
     return WeekChanges(changes, _caveats(changes))
@@ -146,28 +154,54 @@ class _Span:
     def split(self, week: int, points: float) -> _Parts:
         moved = self._means[week] - self._means[week - 1]
         like, model, size = (moved * (self._block == block) for block in range(3))
-        fit = self._within_tasks
-        same = Estimate.of(_interval(fit, like))
-        # When one model replaces another between two weeks, the week and the model are one cause.
-        model_mix = _points(fit, model if same else model + like)
-        if model_mix is not None:
-            growth = _points(fit, size)
-            rest = points - model_mix - (growth or 0) - (same.points if same else 0)
-            return _Parts(rest, model_mix, growth, same, None)
+        if fit := self._within_tasks:
+            grown = self._growth_on_same_tasks(fit, like)
+            if parts := _split_within(fit, points, like, model, grown):
+                return parts
         model_mix, growth = (_points(self._across_tasks, cause) for cause in (model, size))
         return _Parts(None, model_mix, growth, None, points - (model_mix or 0) - (growth or 0))
 
+    def _growth_on_same_tasks(self, fit: Fit, like: Floats) -> Floats:
+        """How the size terms moved with the task held fixed.
 
-def _interval(fit: Fit | None, weights: Floats) -> Interval | None:
-    interval = fit.contrast(weights) if fit else None
-    return interval if interval and interval.high - interval.low < WIDEST else None
+        Hard tasks run long, so a week of them has larger windows although nothing grew.
+        """
+        weeks, sizes = self._block == 0, self._block == 2
+        products = fit.gram[weeks]
+        grown = np.zeros(len(like))
+        grown[sizes] = like[weeks] @ invert(products[:, weeks])[0] @ products[:, sizes]
+        return grown
+
+
+def _split_within(
+    fit: Fit, points: float, like: Floats, model: Floats, size: Floats
+) -> _Parts | None:
+    """A week that changed the model, or every size, all at once is one cause with that change."""
+    same, with_size = Estimate.of(_interval(fit, like)), False
+    if not same:
+        if _interval(fit, model + like):
+            model = model + like
+        elif _interval(fit, size + like, WIDEST / 2):
+            size, with_size = size + like, True
+        else:
+            return None
+    model_mix, growth = _points(fit, model), _points(fit, size)
+    if model_mix is None or (with_size and growth is None):
+        return None
+    rest = points - model_mix - (growth or 0) - (same.points if same else 0)
+    return _Parts(rest, model_mix, growth, same, None)
+
+
+def _interval(fit: Fit, weights: Floats, widest: float = WIDEST) -> Interval | None:
+    interval = fit.contrast(weights)
+    return interval if interval and interval.high - interval.low < widest else None
 
 
 def _points(fit: Fit | None, weights: Floats) -> float | None:
-    if np.abs(weights).max() < 1e-9:
+    if np.abs(weights).max() < 1e-7:
         return 0.0
-    interval = _interval(fit, weights)
-    return None if interval is None else 100 * interval.value
+    found = fit.rough(weights) if fit else None
+    return 100 * found[0] if found and 2 * Z_95 * found[1] < WIDEST else None
 
 
 def _mix_shifts(rows: _Rows, weeks: int, parts: dict[int, _Parts]) -> Iterator[bool]:
@@ -195,8 +229,9 @@ def _mix_shifts(rows: _Rows, weeks: int, parts: dict[int, _Parts]) -> Iterator[b
         before = after
 
 
-def _summary(week: str, points: float, parts: _Parts) -> str:
-    sentences = [f"pass@1 moved {signed(points)} points in {week}."]
+def _summary(week: str, points: float, parts: _Parts, fewest: int) -> str:
+    thin = f", going by a week of only {counted(fewest, 'attempt')}" * (fewest < FEW_ATTEMPTS)
+    sentences = [f"pass@1 moved {signed(points)} points in {week}{thin}."]
     causes = {
         "the mix of tasks": parts.task_mix,
         "the mix of models": parts.model_mix,
@@ -206,12 +241,16 @@ def _summary(week: str, points: float, parts: _Parts) -> str:
         f"{signed(part)} to {name}" for name, part in causes.items() if part and abs(part) >= 1
     ]
     if named:
-        sentences.append(f"It owes {listing(named)}.")
+        verb = "owes" if parts.unexplained is None else "may owe"
+        sentences.append(f"It {verb} {listing(named)}.")
     if same := parts.like_for_like:
         noise = "within" if same.low <= 0 <= same.high else "beyond"
         sentences.append(f"Like for like it moved {signed(same.points)}, which is {noise} noise.")
     elif parts.unexplained is not None:
-        sentences.append("The weeks share too few tasks to be compared like for like.")
+        doubt = ", so other tasks could explain all of it" if named else ""
+        sentences.append(f"The weeks share too few tasks to be compared like for like{doubt}.")
+    else:
+        sentences.append("That includes any like-for-like change.")
     return " ".join(sentences)
 
 
@@ -222,18 +261,19 @@ def _caveats(changes: list[WeekChange]) -> list[Caveat]:
             len(explained) < len(changes),
             "little_overlap",
             "Where weeks share too few tasks, the task mix cannot be told from a like-for-like"
-            " change. The two together are shown as unexplained.",
+            " change. The two together are shown as unexplained, and context growth there may"
+            " only be harder tasks running longer.",
         ),
         (
             any(change.like_for_like is None for change in explained),
             "model_switch",
-            "Where the models changed with the week, any like-for-like change is part of the"
-            " model mix.",
+            "Where the models, or all the sizes, changed with the week, any like-for-like change"
+            " is part of the model mix or of context growth.",
         ),
         (
             any(change.context_growth is None for change in explained),
             "size_follows_task",
-            "Where each task has one size, context growth is part of the task mix.",
+            "Where sizes vary too little within tasks, context growth is part of the task mix.",
         ),
     )
     return [Caveat(code, message) for applies, code, message in reasons if applies]

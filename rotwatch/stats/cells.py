@@ -12,6 +12,8 @@ from rotwatch.stats.fixed_effects import Codes, sums
 
 # In doublings, about 1%. Sizes closer than this are one size: a changed date or path, say.
 MIN_SPREAD = 0.015
+# About 7%. A slope per doubling cannot be stretched from sizes that typically differ by less.
+MIN_TYPICAL_SPREAD = 0.1
 # The working arrays for this many attempts stay in the processor's cache.
 BLOCK = 20_000
 
@@ -82,6 +84,12 @@ class Moments:
     def squares(self) -> Floats:
         """Each cell's sum of squared distances from its mean size."""
         return self.xx - self.x * self.x / self.n
+
+    @cached_property
+    def spans_sizes(self) -> bool:
+        """Whether sizes differ enough for a slope, in the cells that would weigh most in it."""
+        squares = self.varied.squares
+        return bool(squares @ (squares / self.varied.n) > MIN_TYPICAL_SPREAD**2 * squares.sum())
 
     @property
     def spread(self) -> float:

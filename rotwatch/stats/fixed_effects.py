@@ -77,18 +77,32 @@ class Fit:
     _coefficients: Floats
     _inverse: Floats
     _undetermined: Floats
+    # The regressors' sums of products, once the groups' means are taken out.
+    gram: Floats
 
     def estimate(self, index: int = 0) -> Interval | None:
         """One regressor's coefficient, or None where the data cannot give it an interval."""
         return self.contrast(np.eye(len(self._scales))[index])
 
     def contrast(self, weights: Sequence[float] | Floats) -> Interval | None:
-        influence = self.influence(weights)
+        influence = self._influence(weights)
         return None if influence is None else influence.interval()
 
-    def influence(self, weights: Sequence[float] | Floats) -> Influence | None:
+    def rough(self, weights: Floats) -> tuple[float, float] | None:
+        """A contrast and the error that coin tosses would give it, without reading the rows."""
+        if (wanted := self._wanted(weights)) is None:
+            return None
+        variance = max(float(wanted @ self._inverse @ wanted), 0) / 4
+        return float(wanted @ self._coefficients), variance**0.5
+
+    def _wanted(self, weights: Sequence[float] | Floats) -> Floats | None:
         wanted = np.asarray(weights, np.float64) / self._scales
         if np.abs(wanted @ self._undetermined).max(initial=0) > 1e-6 * np.abs(wanted).max():
+            return None
+        return wanted
+
+    def _influence(self, weights: Sequence[float] | Floats) -> Influence | None:
+        if (wanted := self._wanted(weights)) is None:
             return None
         z = (self._inverse @ wanted / self._scales) @ self._centred
         weighted = z if self._weights is None else z * self._weights
@@ -141,6 +155,7 @@ def fit_linear(
         coefficients,
         inverse,
         undetermined,
+        products[1:, 1:],
     )
 
 

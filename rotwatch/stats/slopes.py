@@ -32,7 +32,7 @@ def raw_slope(cells: Moments) -> Interval | None:
 
 def same_task_slope(cells: Moments) -> Interval | None:
     """The slope within cells."""
-    return _within(cells.varied).interval() if len(cells.varied) else None
+    return _within(cells.varied).interval() if cells.spans_sizes else None
 
 
 def _within(varied: Moments, scale: float = 1) -> Influence:
@@ -63,7 +63,7 @@ def against_control(cells: Moments, control: Moments) -> Contrast | None:
     of the variances undoes that.
     """
     ours, theirs = cells.varied, control.varied
-    if not len(ours) or not len(theirs):
+    if not (cells.spans_sizes and control.spans_sizes):
         return None
     places = np.minimum(np.searchsorted(ours.keys, theirs.keys), len(ours) - 1)
     shared = np.flatnonzero(ours.keys[places] == theirs.keys)

@@ -12,9 +12,9 @@ from benchmarks.rot.worlds import TABLE, World, table_log
 from rotwatch.analysis.building import columns_from_arrays
 from rotwatch.analysis.columns import CONTINUED, ERRORED, FRESH, PENDING
 from rotwatch.analysis.estimate import Estimate
+from rotwatch.analysis.phrases import points
 from rotwatch.analysis.query import Query
 from rotwatch.analysis.rot import assess_rot
-from rotwatch.analysis.rot_phrases import points
 
 
 def rot_of(columns, share=0.85, **query):
@@ -73,8 +73,8 @@ def test_proven_rot_reads_as_one_plain_statement():
     rates = {16_000: 0.8, 32_000: 0.7, 64_000: 0.6}
     found = rot_of(columns_from_arrays(**exact(rates, size_assigned=True)))
     assert found.summary == (
-        "On the same tasks, pass@1 falls 10 points each time the context doubles (10 to 10)."
-        " Restart at 32K."
+        "On the same tasks, pass@1 falls 10.0 points each time the context doubles"
+        " (9.9 to 10.1). Restart at 32K."
     )
     assert (found.verdict, found.basis, found.next_steps) == ("rot", ["assigned_sizes"], [])
 
@@ -229,7 +229,41 @@ def test_the_share_axis_keeps_the_budget_in_tokens():
 
 
 def test_a_bound_is_never_rounded_to_zero():
-    assert points(Estimate(-4.2, -8.4, -0.03)) == "4 points (0.03 to 8)"
+    assert points(Estimate(-4.2, -8.4, -0.03)) == "4.2 points (0.03 to 8.4)"
+
+
+def test_the_figures_of_one_estimate_have_one_precision():
+    assert points(Estimate(-9.2, -11.3, -7.1)) == "9 points (7 to 11)"
+    assert points(Estimate(-4.6, -7.1, -2.1)) == "4.6 points (2.1 to 7.1)"
+
+
+@pytest.mark.parametrize(("jitter", "longer"), [(0.03, 0), (0, 0.1), (0.03, 0.1)])
+@pytest.mark.parametrize("assigned", [False, True])
+def test_sizes_that_hardly_differ_within_a_task_give_no_slope(jitter, longer, assigned):
+    rng = np.random.default_rng(0)
+    task, hardness = np.arange(96).repeat(20), rng.normal(0, 1.2, 96).repeat(20)
+    passed = rng.logistic(size=len(task)) > hardness
+    size = 2 ** (15 + hardness) * (1 + longer * ~passed + rng.uniform(-jitter, jitter, len(task)))
+    arrays = {"task": task, "context": size, "passed": passed, "size_assigned": assigned}
+    found = rot_of(columns_from_arrays(**arrays))
+    assert (found.verdict, found.same_task, found.budget_tokens) == ("unproven", None, None)
+    assert "about one size" in found.reason
+    assert "repeat_tasks" in codes(found.next_steps)
+
+
+def test_a_few_tasks_at_several_sizes_are_not_drowned_by_many_that_only_jitter():
+    steady = exact({31_000: 0.7, 33_000: 0.7}, tasks=500)
+    swept = exact({16_000: 0.8, 64_000: 0.6}, tasks=20)
+    found = rot_of(joined(steady | {"task": steady["task"] + 20}, swept))
+    assert found.same_task.points == pytest.approx(-10, abs=1)
+
+
+def test_no_rot_warns_when_nearly_everything_fails():
+    low, high = (
+        rot_of(columns_from_arrays(**exact({8_000: rate, 64_000: rate}))) for rate in (0, 0.7)
+    )
+    assert (low.verdict, high.verdict) == ("no_rot", "no_rot")
+    assert codes(low.caveats) - codes(high.caveats) == {"few_passes"}
 
 
 ATTEMPTS = st.tuples(

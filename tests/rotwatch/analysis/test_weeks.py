@@ -59,7 +59,8 @@ def test_the_parts_are_those_of_the_model_fitted_by_statsmodels():
     moved = frame.groupby("day").mean().diff().iloc[1]
     change = explain(arrays).changes[0]
     assert change.model_mix == pytest.approx(moved.model * fit.params["model"])
-    assert change.context_growth == pytest.approx(moved.long * fit.params["long"])
+    grown = smf.ols("long ~ C(task) + C(day)", frame).fit().params[f"C(day)[T.{MONDAY + 7}]"]
+    assert change.context_growth == pytest.approx(grown * fit.params["long"])
     assert change.like_for_like.points == pytest.approx(fit.params[f"C(day)[T.{MONDAY + 7}]"])
 
 
@@ -82,6 +83,31 @@ def test_tasks_that_never_repeat_leave_the_rest_unexplained():
         change.points
     )
     assert [caveat.code for caveat in result.caveats] == ["little_overlap"]
+    assert "may owe" in change.summary and "other tasks could explain" in change.summary
+
+
+@pytest.mark.parametrize("spread", [0.02, 0.3])
+def test_a_week_of_hard_tasks_that_run_long_is_task_mix_and_not_growth(spread):
+    arrays = world("task_mix")
+    doublings = 15 + (arrays["task"] >= 48) + np.random.default_rng(0).normal(0, spread, 12_000)
+    size = 2**doublings * np.where(arrays["passed"], 1, 1.1)
+    change = explain(arrays | {"context": size}).changes[-1]
+    assert parts(change) == pytest.approx(dict.fromkeys(CAUSES, 0) | {"task_mix": -12}, abs=2.5)
+
+
+def test_windows_that_all_double_at_once_are_context_growth():
+    arrays = world("like_for_like")
+    size = np.where(arrays["day"] == arrays["day"].max(), 64_000, 32_000)
+    change = explain(arrays | {"context": size}).changes[-1]
+    assert (change.like_for_like, change.unexplained) == (None, None)
+    assert change.context_growth == pytest.approx(-12, abs=2.5)
+    assert change.summary.endswith("That includes any like-for-like change.")
+
+
+def test_a_thin_week_says_so():
+    arrays = {name: values[:9_005] for name, values in world().items()}
+    *full, thin = explain(arrays).changes
+    assert "only 5 attempts" in thin.summary and "only" not in full[-1].summary
 
 
 def test_a_switch_of_model_between_weeks_is_model_mix():
