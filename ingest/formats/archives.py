@@ -30,8 +30,8 @@ def is_zip(file: File) -> bool:
     return file.head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
-def is_archive(file: File) -> bool:
-    return is_zip(file) or file.head[257:262] == b"ustar"
+def is_tar(file: File) -> bool:
+    return file.head[257:262] == b"ustar"
 
 
 def folder_name(archive_name: str) -> str:

@@ -96,6 +96,9 @@ class _Walk:
                 listed = self._list(real, tree, name)
                 if not any(not is_side_file(file) for file, _ in listed) and paths[1:]:
                     self._faults.append(Unreadable(name, "The folder holds no logs or tables."))
+            elif real.is_fifo():
+                listed = []
+                self._faults.append(Unreadable(name, "A pipe cannot be read. Save it as a file."))
             else:
                 listed = [(File(real, tree, name), True)]
             files |= {entry[0].path: entry for entry in listed}
@@ -166,7 +169,7 @@ class _Walk:
             self._faults += [Unreadable(file.name, fault) for fault in file.faults[:20]]
 
     def _read_log(self, file: File) -> bool:
-        if file.head[257:262] == b"ustar":
+        if archives.is_tar(file):
             return False
         for format in _LOGS:
             if format.recognises(file):
@@ -179,13 +182,13 @@ class _Walk:
     def _read_other(
         self, file: File, quiet: bool, allowance: archives.Allowance | None, depth: int
     ) -> Iterator[Source]:
-        is_archive = archives.is_archive(file)
+        is_tar = archives.is_tar(file)
+        is_archive = is_tar or archives.is_zip(file)
         if not is_archive and is_meant_as_log(file) and not file.opening[1:]:
             file.json()
         if quiet:
             return
         limits = self._options.limits
-        is_tar = is_archive and not archives.is_zip(file)
         if not is_archive and otlp.recognises(file.head, file.plain_name):
             with open_seekable(file.path, limits) as stream:
                 self._telemetry.add(stream, file.name)

@@ -39,7 +39,7 @@ def read(file: File) -> Iterator[Log]:
     starts = list(_STARTED.finditer(text))
     started = starts[-1][1].strip() if starts else ""
     text = text[starts[-1].end() :] if starts else text
-    thread, last_calls = _thread(text)
+    thread, last_calls = _thread(text, get(result, "edit_format") == "architect")
     outcomes = [each for each in items(get(result, "tests_outcomes")) if isinstance(each, bool)]
     version = _VERSION.search(text)
     yield Log(
@@ -56,11 +56,14 @@ def read(file: File) -> Iterator[Log]:
     ).ended("" if outcomes else string(get(result, "exception")).strip().rpartition("\n")[2])
 
 
-def _thread(history: str) -> tuple[Thread, list[Call | None]]:
-    """The chat, and for each request in it the call that made its last edit."""
+def _thread(history: str, architect: bool) -> tuple[Thread, list[Call | None]]:
+    """The chat, and for each request in it the call that made its last edit.
+
+    An architect's reply goes as a request to an editor, which has a window of its own.
+    """
     thread = Thread(hides_prompt=True)
     last_calls: list[Call | None] = []
-    edited = False
+    edited = planned = delegated = False
     reply = ""
     # Aider ends its own lines with two spaces, which tells them from a reply's Markdown,
     # unless an editor has trimmed them.
@@ -68,17 +71,23 @@ def _thread(history: str) -> tuple[Thread, list[Call | None]]:
     for speaker, group in groupby(history.split("\n"), key=lambda line: _speaker(line, ending)):
         text = "\n".join(group)
         if speaker == "user":
-            thread.say("user", re.sub(r"(?m)^#### ?", "", text))
-            last_calls.append(None)
-            reply, edited = "", False
+            if not (delegated := planned):
+                thread.say("user", re.sub(r"(?m)^#### ?", "", text))
+                last_calls.append(None)
+            reply, edited, planned = "", False, False
         elif speaker == "model":
             reply += text
         elif last_calls and ((sent := _SENT.search(text)) or _APPLIED.search(text)):
-            call = thread.call(_tokens(sent) if sent else None)
             paths = _APPLIED.findall(text)
+            if delegated:
+                # The architect's next window holds its own plan, but not the editor's code.
+                thread.say("assistant", "", [Action("edit", {"path": path}) for path in paths])
+                continue
+            call = thread.call(_tokens(sent) if sent else None)
             thread.say("assistant", *_reply(reply, paths))
             if paths or not edited:
                 last_calls[-1] = call
+            planned = architect and bool(reply.strip())
             reply, edited = "", edited or bool(paths)
     return thread, last_calls
 

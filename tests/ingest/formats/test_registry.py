@@ -2,6 +2,7 @@ import copy
 import gzip
 import io
 import json
+import os
 import tarfile
 import tempfile
 from pathlib import Path
@@ -231,3 +232,10 @@ def test_values_of_the_wrong_kind_never_crash_a_reader(name, rng, infer):
     for holder, key in rng.choices(list(places(content)), k=3):
         holder[key] = rng.choice(ODD_VALUES)
     read_alone(name, content, infer_verdicts=infer)
+
+
+def test_a_pipe_is_refused_by_name(tmp_path):
+    os.mkfifo(tmp_path / "stdin")
+    assert Read(tmp_path / "stdin").unreadable == {
+        "stdin": "A pipe cannot be read. Save it as a file."
+    }

@@ -339,3 +339,19 @@ def test_aider_gives_an_attempt_for_each_try(tmp_path):
     first, second, crashed = read.attempts
     assert (first.estimated, first.harness, first.run_id) == (True, "Aider 0.74.1", second.run_id)
     assert (crashed.error, read.unreadable, "ci_log" in second.composition) == ("OSError", {}, True)
+
+
+def test_an_aider_architect_is_sized_by_its_own_window_and_not_its_editors(tmp_path):
+    turns = [("Bowl.", "Plan.", "21k"), ("Plan.", "Code.", "4.1k"), ("FAILED", "Again.", "22k")]
+    turns.append(("Again.", "Code.", "5.2k"))
+    history = "".join(
+        f"#### {request}  \n\n{reply}\n\n> Tokens: {sent} sent, 30 received.  \n"
+        + "> Applied edit to bowling.py  \n" * (reply == "Code.")
+        for request, reply, sent in turns
+    )
+    write(tmp_path / "bowling/.aider.chat.history.md", history)
+    write(
+        tmp_path / "bowling/.aider.results.json", logs.AIDER_RESULT | {"edit_format": "architect"}
+    )
+    found = [(each.context_tokens, each.files_patched) for each in Read(tmp_path).attempts]
+    assert found == [(21_000, ["bowling.py"]), (22_000, ["bowling.py"])]
