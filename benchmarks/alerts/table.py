@@ -124,7 +124,7 @@ ROWS = (
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--years", type=int, default=40, help="project-years for a quiet row")
+    parser.add_argument("--years", type=int, default=20, help="project-years for a quiet row")
     parser.add_argument("--worlds", type=int, default=200, help="worlds for a row with a drop")
     parser.add_argument("--only", default="", help="the rows whose name holds this")
     arguments = parser.parse_args()
