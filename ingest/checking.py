@@ -9,7 +9,7 @@ from ingest.formats.base import Document
 from ingest.ids import IdSource, is_anonymous
 from ingest.limits import Limits
 from ingest.record import FIELDS, Attempt, Problem
-from ingest.validation import unknown_field_warnings, validate
+from ingest.validation import doubt, unknown_field_warnings, validate
 
 _KNOWN = frozenset(FIELDS)
 _MOST_UNKNOWN_NAMES = 50
@@ -44,6 +44,8 @@ def check_document(
             if result.id is None:
                 result.id = ids.derive(result)
                 known_by_file = known_by_file or is_anonymous(result)
+            if (warning := doubt(result)) and warning not in document.warnings:
+                document.warnings.append(warning)
             yield result
     document.warnings += unknown_field_warnings(sorted(unknown)[:_MOST_UNKNOWN_NAMES])
     if known_by_file and document.digest:

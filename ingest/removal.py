@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from ingest import table
 from ingest.models import Import, Project, ReplacedAttempt, StoredAttempt
-from ingest.table import VERSION_COLUMNS
+from ingest.versions import VERSION_COLUMNS, Version
 
 _CHUNK_ROWS = 900
 
@@ -64,7 +64,7 @@ def _older_versions(project: Project, keys: list[str]) -> Any:
     return ReplacedAttempt.objects.filter(replaced_by__in=replacing, key__in=keys)
 
 
-def _put_back(older: ReplacedAttempt, current: table.Row) -> table.Row:
+def _put_back(older: ReplacedAttempt, current: Version) -> Version:
     values = older.row | {"import_id": older.import_id}
     now = dict(zip(VERSION_COLUMNS, current, strict=True))
     if now["verdict_locked"]:

@@ -3,25 +3,18 @@
 Each function is one transaction: when it returns, its work is on disk and every reader sees it.
 """
 
-import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from django.db.models import F
-from django.utils import timezone
 
 from ingest import table
 from ingest.models import Import, Project, ReplacedAttempt
 from ingest.receipts import Stored
 from ingest.record import Attempt
-from ingest.rows import POSITION, from_row, to_row
-from ingest.table import VERSION_COLUMNS, Row
-from ingest.times import to_microseconds
+from ingest.rows import POSITION, from_row
+from ingest.versions import IMPORT, KEY, LOCKED, VERSION_COLUMNS, Version, merge, to_versions
 
-_KEY, _TIME, _PASSED, _ERROR, _PATCH = (
-    POSITION[name] for name in ("key", "occurred_us", "passed", "error", "patch_id")
-)
-_LOCKED, _IMPORT = (VERSION_COLUMNS.index(name) for name in ("verdict_locked", "import_id"))
 _READ_ROWS = 2_000
 
 
@@ -33,29 +26,13 @@ class UnknownAttemptsError(LookupError):
 
 def store(project: Project, attempts: Iterable[Attempt], source: Import | None = None) -> Stored:
     """Stores validated attempts in order. One with a known id replaces the stored one."""
-    zone, import_id = project.zone, source and source.pk
-    versions: list[Row] = [[*to_row(attempt, zone), False, import_id] for attempt in attempts]
+    versions = to_versions(attempts, project.zone, source.pk if source else None)
     if not versions:
         return Stored()
-    for version in versions:
-        version[_KEY] = version[_KEY] or uuid.uuid4().hex
-    now = to_microseconds(timezone.now())
-    counts = Stored()
     with table.locked(project) as revision:
-        stored = table.versions_by_key(project, {version[_KEY] for version in versions})
+        stored = table.versions_by_key(project, {version[KEY] for version in versions})
         current = dict(stored)
-        for version in versions:
-            old = current.get(version[_KEY])
-            if version[_TIME] is None:
-                version[_TIME] = old[_TIME] if old else now
-            if old is None:
-                counts.created += 1
-            elif _replaces(version, old):
-                counts.updated += 1
-            else:
-                counts.unchanged += 1
-                continue
-            current[version[_KEY]] = version
+        counts = merge(versions, current)
         changed = [key for key, old in stored.items() if current[key] is not old]
         table.insert(project, revision, [new for key, new in current.items() if key not in stored])
         table.update(project, revision, [current[key] for key in changed])
@@ -85,7 +62,7 @@ def set_verdicts(
                     counts.updated += 1
                 for name, value in verdict.items():
                     version[POSITION[name]] = value
-                version[_LOCKED] = True
+                version[LOCKED] = True
         table.update(project, revision, stored.values())
     return counts, unknown
 
@@ -102,20 +79,7 @@ def read_attempts(project: Project, pks: Sequence[int] | Any) -> Iterator[Attemp
         yield from map(from_row, table.rows_by_pk(project, chunk))
 
 
-def _replaces(new: Row, old: Row) -> bool:
-    """Carries over the verdict where it must outlive `new`. False if nothing would change."""
-    another_patch = None not in (new[_PATCH], old[_PATCH]) and new[_PATCH] != old[_PATCH]
-    if old[_LOCKED] and another_patch:
-        # The verdict has to stay, and it says nothing of the new edit.
-        return False
-    no_news = new[_PASSED] is None and (old[_PASSED] is not None or new[_ERROR] is None)
-    if old[_LOCKED] or (no_news and not another_patch):
-        for position in (_PASSED, _ERROR, _LOCKED):
-            new[position] = old[position]
-    return new[:_IMPORT] != old[:_IMPORT]
-
-
-def _record_import(source: Import, counts: Stored, replaced: list[Row]) -> None:
+def _record_import(source: Import, counts: Stored, replaced: list[Version]) -> None:
     Import.objects.filter(pk=source.pk).update(
         created=F("created") + counts.created,
         updated=F("updated") + counts.updated,
@@ -126,12 +90,12 @@ def _record_import(source: Import, counts: Stored, replaced: list[Row]) -> None:
         [
             ReplacedAttempt(
                 replaced_by=source,
-                key=old[_KEY],
-                import_id=old[_IMPORT],
-                row=dict(zip(VERSION_COLUMNS[:_IMPORT], old[:_IMPORT], strict=True)),
+                key=old[KEY],
+                import_id=old[IMPORT],
+                row=dict(zip(VERSION_COLUMNS[:IMPORT], old[:IMPORT], strict=True)),
             )
             for old in replaced
-            if old[_IMPORT] != source.pk
+            if old[IMPORT] != source.pk
         ],
         batch_size=500,
         update_conflicts=True,

@@ -11,11 +11,8 @@ from django.db import connection, transaction
 
 from ingest.models import Project, StoredAttempt
 from ingest.rows import ROW_COLUMNS
+from ingest.versions import VERSION_COLUMNS, Version
 
-Row = list[Any]
-
-# A version is a row of `ingest.rows`, then these two.
-VERSION_COLUMNS = (*ROW_COLUMNS, "verdict_locked", "import_id")
 _WRITTEN = (*VERSION_COLUMNS, "revision", "project_id")
 _TABLE = StoredAttempt._meta.db_table
 _LEAST_BULK_ROWS = 20
@@ -48,7 +45,7 @@ def locked(project: Project, *, deleting: bool = False) -> Iterator[int]:
         yield found[0][0]
 
 
-def versions_by_key(project: Project, keys: Collection[str]) -> dict[str, Row]:
+def versions_by_key(project: Project, keys: Collection[str]) -> dict[str, Version]:
     """The stored version of each key that has one."""
     columns = _listed(VERSION_COLUMNS)
     if _on_sqlite():
@@ -90,7 +87,7 @@ def rows_since(project: Project, revision: int, columns: Sequence[str]) -> Itera
             yield from iter(lambda: cursor.fetchmany(_FETCH_ROWS), [])
 
 
-def insert(project: Project, revision: int, versions: Collection[Row]) -> None:
+def insert(project: Project, revision: int, versions: Collection[Version]) -> None:
     rows = [(*version, revision, project.pk) for version in versions]
     target = f"{_TABLE} ({_listed(_WRITTEN)})"
     if len(rows) < _LEAST_BULK_ROWS:
@@ -101,7 +98,7 @@ def insert(project: Project, revision: int, versions: Collection[Row]) -> None:
         _copy(target, rows)
 
 
-def update(project: Project, revision: int, versions: Collection[Row]) -> None:
+def update(project: Project, revision: int, versions: Collection[Version]) -> None:
     changes = ", ".join(f'"{name}" = %s' for name in (*VERSION_COLUMNS[1:], "revision"))
     _write_each(
         f'UPDATE {_TABLE} SET {changes} WHERE project_id = %s AND "key" = %s',

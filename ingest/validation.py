@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, tzinfo
-from difflib import get_close_matches
 from operator import attrgetter
 from typing import Any, get_type_hints
 
@@ -11,9 +10,12 @@ import msgspec
 
 from ingest.limits import Limits, current_limits
 from ingest.record import ARMS, FIELDS, KINDS, MODES, Attempt, Problem, dominant_content
+from ingest.spelling import nearest_name
 from ingest.times import parse_time
 from ingest.window.usage import prompt_count, window_tokens
 
+# Parts counted in characters come to about four times the window, and only their shares matter.
+_MOST_EXCESS = 10
 _TYPES = get_type_hints(Attempt, include_extras=True)
 _REQUIRED = {
     "task_id": "Required.",
@@ -96,9 +98,25 @@ def text_fault(text: str, limits: Limits, limit: str = "max_text_length") -> str
     return None
 
 
+def doubt(attempt: Attempt) -> str | None:
+    """Sizes that contradict each other are stored, but are the usual sign of a wrong column."""
+    size = attempt.context_tokens
+    if not size:
+        return None
+    for name in ("window_limit", "peak_tokens"):
+        if 0 < (getattr(attempt, name) or 0) < size:
+            return (
+                f"context_tokens is larger than {name} in some records."
+                " It should be the window of one call, not a sum over calls."
+            )
+    if attempt.composition and sum(attempt.composition.values()) > size * _MOST_EXCESS:
+        return "composition adds up to many times context_tokens in some records."
+    return None
+
+
 def unknown_field_warnings(names: Iterable[str]) -> Iterator[str]:
     for name in names:
-        nearest = get_close_matches(name[:100].lower(), FIELDS, 1, cutoff=0)[0]
+        nearest = nearest_name(name, FIELDS, cutoff=0)
         yield f"Unknown field {_shown(name)} was not stored. The nearest known name is {nearest}."
 
 

@@ -12,8 +12,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ingest.api.base import KeyedView
-from ingest.api.errors import ApiError
-from ingest.api.read_options import READ_PARAMETERS, read_options
+from ingest.api.errors import ApiError, as_api_error
+from ingest.api.read_options import READ_PARAMETERS, parameter_hint, read_options
 from ingest.api.schema import documented
 from ingest.checking import Refusal, check_document
 from ingest.formats.base import Row
@@ -68,6 +68,8 @@ class AttemptWrites(KeyedView):
         """An object, an array, JSON Lines or CSV, gzipped or not. Answers after the commit."""
         self.refuse_other_parameters(*(parameter.name for parameter in _POST_PARAMETERS))
         partial, limits = self.flag("partial"), current_limits()
+        if request.content_type.startswith("multipart/"):
+            raise ApiError(415, "Send the file as the body, as `curl --data-binary @FILE` does.")
         options = read_options(request.query_params, limits)
         document = read_table(io.BytesIO(self.body()), "request", options)
         document.digest = None
@@ -116,6 +118,12 @@ class AttemptWrites(KeyedView):
         indexes = list(verdicts)
         rejected += (FieldError(indexes[position], "id", _NO_SUCH_ATTEMPT) for position in unknown)
         return _receipt(stored, sorted(rejected, key=lambda error: error.index or 0), [])
+
+    def handle_exception(self, exc: Exception) -> Any:
+        error = as_api_error(exc)
+        if error and self.request.method == "POST":
+            error.message += parameter_hint(error.message)
+        return super().handle_exception(error or exc)
 
     def _import(self, limits: Limits) -> Import | None:
         parameters = self.request.query_params

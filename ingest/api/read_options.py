@@ -40,3 +40,10 @@ def read_options(parameters: QueryDict, limits: Limits) -> ReadOptions:
     column_map, set_values = chosen.pop("map"), chosen.pop("set")
     limits = replace(limits, max_unpacked_bytes=limits.max_request_bytes)
     return ReadOptions(column_map=column_map, set_values=set_values, limits=limits, **chosen)
+
+
+def parameter_hint(message: str) -> str:
+    """Readers advise flags of `rotwatch import`. This is what to add to their advice here."""
+    names = (parameter.name for parameter in READ_PARAMETERS)
+    advised = [f"?{name}=" for name in names if f"--{name.replace('_', '-')}" in message]
+    return f" Over HTTP, an option is a parameter: {', '.join(advised)}" if advised else ""

@@ -20,6 +20,7 @@ from ingest.formats.otlp.reducing import Reducer
 from ingest.formats.otlp.rule import Rule
 from ingest.formats.otlp.signals import Signal
 from ingest.formats.otlp.tree import Tree, place_of
+from ingest.formats.window_limits import window_limit
 from ingest.limits import LimitError, current_limits
 from ingest.metrics import count_attempts
 from ingest.models import Project
@@ -72,8 +73,11 @@ class Joined:
             if isinstance(checked, list):
                 claim.problems = checked
             elif claim.task is not None:
-                if checked.window_limit is None and checked.model:
-                    checked.window_limit = batch.project.window_limits.get(checked.model)
+                if checked.window_limit is None:
+                    peak = checked.peak_tokens or checked.context_tokens
+                    checked.window_limit = window_limit(
+                        checked.model, peak, batch.project.window_limits
+                    )
                 valid[claim] = checked
                 if claim.found:
                     self._used.add(claim.found.call.fact.trace)

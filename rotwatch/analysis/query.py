@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
-from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -12,6 +11,7 @@ from urllib.parse import urlencode
 import numpy as np
 from numpy.typing import NDArray
 
+from ingest.spelling import nearest_name
 from ingest.times import parse_time, to_microseconds
 from rotwatch.analysis import dimensions
 from rotwatch.analysis.buckets import MARKS, SHARE_MARKS, Buckets, equal_count_edges, parse_tokens
@@ -186,8 +186,8 @@ def _take(
 
 
 def _unknown(what: str, name: str, known: Sequence[str]) -> str:
-    if nearest := get_close_matches(name, known, 1):
-        return f"Unknown {what} {name[:100]!r}. Did you mean {nearest[0]}?"
+    if nearest := nearest_name(name, known):
+        return f"Unknown {what} {name[:100]!r}. Did you mean {nearest}?"
     return f"Unknown {what} {name[:100]!r}. Known: {', '.join(known)}, tag.NAME."
 
 

@@ -6,8 +6,8 @@ import click
 
 from ingest.formats.base import ReadOptions
 from ingest.importing import ImportSummary
-from ingest.receipts import Stored
-from ingest.record import Attempt
+from ingest.rows import from_row
+from ingest.versions import Version, merge, to_versions
 from rotwatch.cli.reading import counted, read_into, reading_options, report_problems
 
 _NAME_LENGTH = 120
@@ -42,12 +42,14 @@ def report(
         raise click.BadParameter(error.message, param_hint="--edges") from None
     if any(path.resolve() == output.resolve() for path in paths):
         raise click.BadParameter("This would overwrite an input.", param_hint="--output")
-    attempts = _Attempts()
-    summary = read_into(attempts.add, paths, options, partial=partial)
+    by_id: dict[str, Version] = {}
+    summary = read_into(
+        lambda chunk: merge(to_versions(chunk), by_id), paths, options, partial=partial
+    )
     incomplete = report_problems(summary)
-    if not attempts.by_id:
+    if not by_id:
         raise click.ClickException("No attempts were read, so no report was written.")
-    columns = columns_from_attempts(attempts.by_id.values())
+    columns = columns_from_attempts(map(from_row, by_id.values()))
     query = query.resolved(columns)
     rot = assess_rot(columns, query)
     source = click.format_filename(", ".join(path.resolve().name for path in paths))
@@ -60,33 +62,6 @@ def report(
     click.echo(f"Wrote {output} from {counted(len(columns), 'attempt')}.", err=True)
     if incomplete:
         sys.exit(1)
-
-
-class _Attempts:
-    """Stands in for the store: an id counts once, and no verdict is lost to a copy without one."""
-
-    def __init__(self) -> None:
-        self.by_id: dict[object, Attempt] = {}
-
-    def add(self, attempts: list[Attempt]) -> Stored:
-        before = len(self.by_id)
-        for new in attempts:
-            old = self.by_id.get(new.id)
-            same_patch = old and (
-                not (old.patch_id and new.patch_id) or old.patch_id == new.patch_id
-            )
-            if (
-                old
-                and same_patch
-                and new.passed is None
-                and (old.passed is not None or not new.error)
-            ):
-                new.passed, new.error = old.passed, old.error
-            if old and new.occurred_at is None:
-                new.occurred_at = old.occurred_at
-            self.by_id[new.id or object()] = new
-        created = len(self.by_id) - before
-        return Stored(created=created, updated=len(attempts) - created)
 
 
 def _left_out(summary: ImportSummary) -> str:

@@ -6,7 +6,7 @@ from ingest.models import Project, ReplacedAttempt, StoredAttempt
 from ingest.receipts import Stored
 from ingest.removal import delete_attempts, undo_import
 from ingest.store import UnknownAttemptsError, find_attempt, set_verdicts, store
-from ingest.table import VERSION_COLUMNS
+from ingest.versions import VERSION_COLUMNS
 from tests.support.api import attempt, store_records
 
 

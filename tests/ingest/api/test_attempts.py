@@ -78,10 +78,27 @@ def test_unknown_fields_are_named_and_not_stored(api):
     assert "harnes" not in api.get("attempts/a").json()
 
 
+@pytest.mark.parametrize(
+    "sizes", [{"window_limit": 7999}, {"peak_tokens": 7999}, {"composition": {"diff": 10**6}}]
+)
+def test_sizes_that_contradict_each_other_are_stored_with_one_warning(api, sizes):
+    reply = api.post("attempts", [record(**sizes)] * 2)
+    assert counts(reply) == (2, 0, 0)
+    (warning,) = reply.json()["warnings"]
+    assert next(iter(sizes)) in warning
+    sound = record(window_limit=8000, peak_tokens=8000, composition={"diff": 32_000})
+    assert api.post("attempts", sound).json()["warnings"] == []
+
+
+def test_a_form_upload_is_told_what_to_send_instead(api):
+    reply = api.client.post("/api/v1/attempts", {"file": "task_id"})
+    assert (reply.status_code, "--data-binary" in reply.json()["message"]) == (415, True)
+
+
 def test_table_options_are_parameters(api):
     table = b"name,size,passed,occurred_at\nt,5,1,03/04/2026"
     options = "map=task_id=name&map=context_tokens=size&set=id=a"
-    assert "date" in api.post(f"attempts?{options}", table).json()["message"].lower()
+    assert "?date_order=" in api.post(f"attempts?{options}", table).json()["message"]
     assert counts(api.post(f"attempts?{options}&date_order=dmy", table)) == (1, 0, 0)
     assert api.get("attempts/a").json()["occurred_at"].startswith("2026-04-03")
 

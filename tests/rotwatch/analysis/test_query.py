@@ -70,7 +70,7 @@ def test_filters(text, expected):
 @pytest.mark.parametrize(
     ("text", "hint"),
     [
-        ("modle=m", "Did you mean"),
+        ("modle=m", "Did you mean model"),
         ("tag.=x", "Unknown filter"),
         ("context=50000", "not a bucket"),
         ("week=2021-W53", "ISO week"),

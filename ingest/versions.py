@@ -1,0 +1,61 @@
+"""What a record with a known id does to the one before it."""
+
+import uuid
+from collections.abc import Iterable
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from ingest.receipts import Stored
+from ingest.record import Attempt
+from ingest.rows import POSITION, ROW_COLUMNS, to_row
+from ingest.times import to_microseconds
+
+Version = list[Any]
+
+# A version is a row of `ingest.rows`, then these two.
+VERSION_COLUMNS = (*ROW_COLUMNS, "verdict_locked", "import_id")
+LOCKED, IMPORT = range(len(ROW_COLUMNS), len(VERSION_COLUMNS))
+KEY, _TIME, _PASSED, _ERROR, _PATCH = (
+    POSITION[name] for name in ("key", "occurred_us", "passed", "error", "patch_id")
+)
+
+
+def to_versions(
+    attempts: Iterable[Attempt], zone: tzinfo = UTC, import_id: int | None = None
+) -> list[Version]:
+    versions: list[Version] = [[*to_row(attempt, zone), False, import_id] for attempt in attempts]
+    for version in versions:
+        version[KEY] = version[KEY] or uuid.uuid4().hex
+    return versions
+
+
+def merge(versions: Iterable[Version], current: dict[str, Version]) -> Stored:
+    """Puts each version into `current`, in order, unless it would change nothing."""
+    now = to_microseconds(datetime.now(UTC))
+    counts = Stored()
+    for version in versions:
+        old = current.get(version[KEY])
+        if version[_TIME] is None:
+            version[_TIME] = old[_TIME] if old else now
+        if old is None:
+            counts.created += 1
+        elif _replaces(version, old):
+            counts.updated += 1
+        else:
+            counts.unchanged += 1
+            continue
+        current[version[KEY]] = version
+    return counts
+
+
+def _replaces(new: Version, old: Version) -> bool:
+    """Carries over the verdict where it must outlive `new`. False if nothing would change."""
+    another_patch = None not in (new[_PATCH], old[_PATCH]) and new[_PATCH] != old[_PATCH]
+    if old[LOCKED] and another_patch:
+        # The verdict has to stay, and it says nothing of the new edit.
+        return False
+    no_news = new[_PASSED] is None and (old[_PASSED] is not None or new[_ERROR] is None)
+    if old[LOCKED] or (no_news and not another_patch):
+        for position in (_PASSED, _ERROR, LOCKED):
+            new[position] = old[position]
+    return new[:IMPORT] != old[:IMPORT]
