@@ -26,6 +26,8 @@ LONG_BASELINE_DAYS = 182
 SLICE_PENALTY = 5.0
 # A slice is not named if the attempts outside it fell by this deviate too.
 OUTSIDE_DEVIATE = 2.5
+# Nor unless they are shown, by this deviate, to have lost less than half as much.
+HELD_DEVIATE = 1.65
 RECOVERY_WINDOWS = (7, 14, 28, 56)
 RECOVERY_DEVIATE = 3.3
 # In an alert's first week, when the figure that opened it is still likely to be overstated.
@@ -180,7 +182,12 @@ class FallDetector(Detector[DropOptions]):
 
         def is_all_of_it(part: Slice) -> bool:
             rest = comparison.shift_outside(part, hold_size=self.hold_size)
-            return rest is None or rest.fall() < OUTSIDE_DEVIATE
+            if rest is None:
+                return True
+            inside = comparison.shift(part, hold_size=self.hold_size)
+            if inside is None or rest.fall() >= OUTSIDE_DEVIATE:
+                return False
+            return rest.change - HELD_DEVIATE * rest.error > inside.change / 2
 
         ranked = sorted([{}, *self.places(comparison)], key=score, reverse=True)
         return next(filter(is_all_of_it, ranked))

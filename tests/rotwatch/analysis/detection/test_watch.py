@@ -69,6 +69,14 @@ def test_a_fall_in_one_slice_is_one_alert_that_names_it(name, key):
     ]
 
 
+def test_a_slice_is_not_named_where_the_rest_is_too_thin_to_have_shown_a_fall():
+    arrays, day = world(7)
+    large = arrays["context"] > 64_000
+    fail(arrays, (day >= 0) & ~large, 0.3)
+    arrays["passed"][(day >= 0) & large & (np.arange(len(day)) % 6 > 0)] = -1
+    assert [episode.finding.slice for _, episode in raised(arrays, 7)] == [{}]
+
+
 def test_a_few_tasks_breaking_is_a_regression():
     arrays, day = world(10)
     fail(arrays, (day >= 0) & (arrays["task"] < 14), 1)
