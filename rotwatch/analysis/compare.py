@@ -16,10 +16,8 @@ from rotwatch.analysis.gaps import gap_caveats
 from rotwatch.analysis.pass_rate import Figures, Rate, group_rates, widened
 from rotwatch.analysis.phrases import change_text, counted, key_text
 from rotwatch.analysis.query import Query, QueryError, check_dimension
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.fixed_effects import cross, sums
+from rotwatch.stats.arrays import Counts, Floats, cross, sums
 from rotwatch.stats.paired import Pairs, pair_up
-from rotwatch.stats.tally import Counts
 
 TASKS_LISTED = 10
 FEW_TASKS = 10

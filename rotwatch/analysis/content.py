@@ -10,8 +10,7 @@ from rotwatch.analysis.controls import judged_only
 from rotwatch.analysis.gaps import size_caveats
 from rotwatch.analysis.pass_rate import Rate, group_rates, pass_rate
 from rotwatch.analysis.query import Query
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.fixed_effects import cross, sums
+from rotwatch.stats.arrays import Floats, cross, sums
 
 REFERENCE_TYPE = "diff"
 LEVELS = ("low", "middle", "high")

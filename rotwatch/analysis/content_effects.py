@@ -25,8 +25,9 @@ from rotwatch.analysis.estimate import Estimate
 from rotwatch.analysis.gaps import gap_caveats
 from rotwatch.analysis.phrases import key_text, points
 from rotwatch.analysis.query import Query
-from rotwatch.stats.clustered import Floats, Interval
-from rotwatch.stats.fixed_effects import Fit, cross, fit_linear
+from rotwatch.stats.arrays import Floats, cross
+from rotwatch.stats.clustered import Interval
+from rotwatch.stats.fixed_effects import Fit, fit_linear
 from rotwatch.stats.rates import clustered_rates
 
 TYPES_FITTED = 12

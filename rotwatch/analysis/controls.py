@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from rotwatch.analysis.buckets import MARKS, Buckets
 from rotwatch.analysis.columns import PASSED, Columns
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.fixed_effects import cross, sums
-from rotwatch.stats.tally import Counts, Flags, Integers, ratio
+from rotwatch.stats.arrays import Counts, Flags, Floats, Integers, cross, ratio, sums
 
 UNKNOWN_DOUBLINGS = -1.0
 MODELS_FITTED = 40

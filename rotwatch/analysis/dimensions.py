@@ -25,14 +25,14 @@ _TEXT_COLUMNS = {
     "task_id": "task",
     "run_id": "run",
 }
-_CHOICES: dict[str, Sequence[str]] = {"mode": MODES, "arm": ARMS}
+CHOICES: dict[str, Sequence[str]] = {"mode": MODES, "arm": ARMS}
 # Name -> how a number is written, and how it is read.
 _NUMBERED: dict[str, tuple[Callable[[int], str | int], Callable[[str], int]]] = {
     "week": (calendar.week_name, calendar.parse_week),
     "day": (lambda day: calendar.day_date(day).isoformat(), calendar.parse_day),
     "patch_number": (int, parse_tokens),
 }
-DIMENSIONS = (*SIZE_DIMENSIONS, *_TEXT_COLUMNS, *_CHOICES, *_NUMBERED)
+DIMENSIONS = (*SIZE_DIMENSIONS, *_TEXT_COLUMNS, *CHOICES, *_NUMBERED)
 
 
 def is_dimension(name: str) -> bool:
@@ -41,7 +41,7 @@ def is_dimension(name: str) -> bool:
 
 def is_ordered(name: str) -> bool:
     """Whether a dimension's codes are in the order that its keys should be shown in."""
-    return name in SIZE_DIMENSIONS or name in _CHOICES or name in _NUMBERED
+    return name in SIZE_DIMENSIONS or name in CHOICES or name in _NUMBERED
 
 
 def check_key(name: str, key: str) -> None:
@@ -50,8 +50,8 @@ def check_key(name: str, key: str) -> None:
         parse_tokens(key)
     elif name in _NUMBERED:
         _NUMBERED[name][1](key)
-    elif name in _CHOICES and key not in _CHOICES[name]:
-        raise ValueError(f"Expected one of {', '.join(_CHOICES[name])}.")
+    elif name in CHOICES and key not in CHOICES[name]:
+        raise ValueError(f"Expected one of {', '.join(CHOICES[name])}.")
 
 
 def sizes_on_axis(columns: Columns, name: str, axis: Axis) -> NDArray[Any]:
@@ -67,8 +67,8 @@ def labels_for(columns: Columns, name: str, buckets: Buckets, axis: Axis) -> Lab
     if name in SIZE_DIMENSIONS:
         codes = buckets.codes(sizes_on_axis(columns, name, axis))
         return _listed(codes, buckets.names, parse_tokens)
-    if name in _CHOICES:
-        return _listed(getattr(columns, name).astype(np.int64), _CHOICES[name], str)
+    if name in CHOICES:
+        return _listed(getattr(columns, name).astype(np.int64), CHOICES[name], str)
     if name in _NUMBERED:
         return _numbered(getattr(columns, name), *_NUMBERED[name])
     if name in _TEXT_COLUMNS:

@@ -8,7 +8,7 @@ from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import ERRORED, PENDING, Columns
 from rotwatch.analysis.phrases import counted, listing
 from rotwatch.analysis.query import Query
-from rotwatch.stats.tally import Counts, ratio
+from rotwatch.stats.arrays import Counts, ratio
 
 # A group has many such attempts from this share up, if they are a few or half of it.
 MANY = 0.1

@@ -7,20 +7,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ingest.record import ARMS, MODES
 from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import ERRORED, PASSED, PENDING, Columns
-from rotwatch.analysis.dimensions import SIZE_DIMENSIONS
+from rotwatch.analysis.dimensions import CHOICES, SIZE_DIMENSIONS
 from rotwatch.analysis.gaps import gap_caveats, size_caveats
 from rotwatch.analysis.labels import Labels
 from rotwatch.analysis.phrases import key_text
 from rotwatch.analysis.query import Query
-from rotwatch.stats.fixed_effects import cross
+from rotwatch.stats.arrays import Counts, cross
 from rotwatch.stats.rates import clustered_rates
-from rotwatch.stats.tally import Counts
 
 Key = str | int | None
-_CHOICES: dict[str, Sequence[str]] = {"mode": MODES, "arm": ARMS}
 
 
 class Figures(msgspec.Struct, frozen=True, gc=False):
@@ -124,6 +121,6 @@ def _sort(rows: list[Rate], by: Sequence[str]) -> None:
         present = [row for row in rows if row.keys[position] is not None]
         missing = [row for row in rows if row.keys[position] is None]
         keys: list[Any] = [row.keys[position] for row in present]
-        if choices := _CHOICES.get(by[position]):
+        if choices := CHOICES.get(by[position]):
             keys = [choices.index(key) for key in keys]
         rows[:] = [present[at] for at in sorted(range(len(keys)), key=keys.__getitem__)] + missing

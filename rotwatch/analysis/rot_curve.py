@@ -10,9 +10,8 @@ from rotwatch.analysis.pass_rate import group_rates
 from rotwatch.analysis.phrases import key_text
 from rotwatch.analysis.query import Query
 from rotwatch.analysis.rot_evidence import Sample
-from rotwatch.stats.clustered import Floats
+from rotwatch.stats.arrays import Codes, Floats, sums
 from rotwatch.stats.curve import Curve
-from rotwatch.stats.fixed_effects import Codes, sums
 
 # The fit holds a number for every cell and knot.
 _MAX_KNOTS = 16

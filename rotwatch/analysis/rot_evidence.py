@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from rotwatch.analysis.columns import CONTINUED, FRESH, PASSED, Columns
 from rotwatch.analysis.query import Query
 from rotwatch.stats import slopes
+from rotwatch.stats.arrays import Floats
 from rotwatch.stats.cells import Moments, put_in_order
-from rotwatch.stats.clustered import Floats, Interval
+from rotwatch.stats.clustered import Interval
 from rotwatch.stats.curve import Curve, CurveFitter
 from rotwatch.stats.slopes import Contrast
 

@@ -12,10 +12,8 @@ from rotwatch.analysis.gaps import gap_caveats, size_caveats
 from rotwatch.analysis.pass_rate import Rate, group_rates
 from rotwatch.analysis.phrases import counted, key_text
 from rotwatch.analysis.query import Query, QueryError
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.fixed_effects import cross, sums
+from rotwatch.stats.arrays import Counts, Floats, cross, ratio, sums
 from rotwatch.stats.repeats import Slopes, all_of_k, mean_of_tasks, task_slopes
-from rotwatch.stats.tally import Counts, ratio
 
 Order = Literal["rot", "hardest", "attempts", "cost"]
 ORDERS: tuple[Order, ...] = get_args(Order)

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rotwatch.analysis.columns import ERRORED, UNKNOWN, Columns
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.fixed_effects import Codes, cross, sums
+from rotwatch.stats.arrays import Codes, Floats, cross, sums
 
 # 2**64 over the golden ratio: multiplying by it scatters consecutive numbers.
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)

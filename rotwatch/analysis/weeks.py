@@ -21,11 +21,11 @@ from rotwatch.analysis.controls import (
 from rotwatch.analysis.estimate import Estimate
 from rotwatch.analysis.phrases import counted, listing, signed
 from rotwatch.analysis.query import Query
-from rotwatch.stats.clustered import Floats, Interval
-from rotwatch.stats.fixed_effects import Fit, cross, fit_linear, invert, sums
+from rotwatch.stats.arrays import Counts, Flags, Floats, cross, ratio, sums
+from rotwatch.stats.clustered import Interval
+from rotwatch.stats.fixed_effects import Fit, fit_linear, invert
 from rotwatch.stats.mix import BEYOND_NOISE, mix_differs
 from rotwatch.stats.rates import Z_95
-from rotwatch.stats.tally import Counts, Flags, ratio
 
 # Weeks are fitted in spans: enough to know each task, few enough that tasks stay themselves.
 SPAN = 13

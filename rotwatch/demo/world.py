@@ -6,8 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.tally import Integers
+from rotwatch.stats.arrays import Floats, Integers
 
 TASKS = 96
 REPOS = ("billing", "gateway", "mobile-app", "scheduler", "search", "warehouse")

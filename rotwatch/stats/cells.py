@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.fixed_effects import Codes, sums
+from rotwatch.stats.arrays import Codes, Floats, sums
 
 # In doublings, about 1%. Sizes closer than this are one size: a changed date or path, say.
 MIN_SPREAD = 0.015

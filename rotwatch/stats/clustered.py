@@ -9,9 +9,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from rotwatch.stats.arrays import Floats
 
 _ROUNDING = 1e-9
 # Two equal clusters give one degree of freedom; below that, one cluster decides the estimate.

@@ -11,9 +11,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from rotwatch.stats.arrays import Codes, Floats, compact, sums
 from rotwatch.stats.cells import Moments, Ordered, Runs
-from rotwatch.stats.clustered import Floats, Interval
-from rotwatch.stats.fixed_effects import Codes, compact, invert, sums
+from rotwatch.stats.clustered import Interval
+from rotwatch.stats.fixed_effects import invert
 
 
 @dataclass(frozen=True)

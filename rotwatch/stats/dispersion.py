@@ -5,7 +5,7 @@ Each function takes one residual an attempt.
 
 import numpy as np
 
-from rotwatch.stats.shift import Codes, Floats
+from rotwatch.stats.arrays import Codes, Floats
 
 _MEDIAN_OF_CHI_SQUARE = 0.4549
 _MIN_DAYS = 14

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rotwatch.stats.tally import Counts
+from rotwatch.stats.arrays import Counts
 
 # In standard deviations: a steady mix is marked about once in several hundred comparisons.
 BEYOND_NOISE = 3.0

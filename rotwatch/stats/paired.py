@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rotwatch.stats.clustered import Floats, Interval
+from rotwatch.stats.arrays import Counts, Flags, Floats, Integers, ratio
+from rotwatch.stats.clustered import Interval
 from rotwatch.stats.fixed_effects import fit_linear
-from rotwatch.stats.tally import Counts, Flags, Integers, ratio
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.fixed_effects import sums
-from rotwatch.stats.tally import Cells, Counts, Flags, Integers, ratio, tally
+from rotwatch.stats.arrays import Counts, Flags, Floats, Integers, ratio, sums
+from rotwatch.stats.tally import Cells, tally
 
 Z_95 = 1.959963984540054
 # The weight of each of two imagined tasks, one always passed and one always failed.

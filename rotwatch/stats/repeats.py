@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rotwatch.stats.clustered import Floats
-from rotwatch.stats.fixed_effects import sums
+from rotwatch.stats.arrays import Counts, Flags, Floats, Integers, ratio, sums
 from rotwatch.stats.rates import PRIOR_TASKS, wilson
-from rotwatch.stats.tally import Counts, Flags, Integers, ratio
 
 
 def all_of_k(hits: Counts, attempts: Counts, k: int) -> Floats:

@@ -5,13 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rotwatch.stats.fixed_effects import sums
-
-Floats = NDArray[np.float64]
-Codes = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from rotwatch.stats.arrays import Codes, Flags, Floats, sums
 
 # In attempts: a comparison with less is no better than 8 attempts against a known rate.
 MIN_INFORMATION = 8.0

@@ -1,15 +1,10 @@
 """Counting by integer keys, in memory that grows with the data and not with the key space."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rotwatch.stats.clustered import Floats
-
-Integers = NDArray[np.signedinteger[Any]]
-Counts = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from rotwatch.stats.arrays import Counts, Flags, Integers
 
 
 class Cells(NamedTuple):
@@ -50,9 +45,3 @@ def tally(group: Integers, task: Integers, passed: Flags) -> Cells:
         np.diff(ends, prepend=-1),
         np.diff(passes_so_far[ends], prepend=0),
     )
-
-
-def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
-    """`top / bottom`, and zero where `bottom` is zero."""
-    result: Floats = np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom != 0)
-    return result

@@ -8,8 +8,8 @@ from rotwatch.analysis.buckets import MARKS
 from rotwatch.analysis.detection.episodes import Basis, Period, Slice
 from rotwatch.analysis.detection.history import BUCKETS, History
 from rotwatch.stats import dispersion
-from rotwatch.stats.fixed_effects import sums
-from rotwatch.stats.shift import Codes, Fit, Flags, Floats, Groups, Shift, fit_shift, likely_start
+from rotwatch.stats.arrays import Codes, Flags, Floats, sums
+from rotwatch.stats.shift import Fit, Groups, Shift, fit_shift, likely_start
 
 MIN_SLICE_ATTEMPTS = 15
 MAX_SLICES_BY_NAME = 40

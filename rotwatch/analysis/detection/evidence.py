@@ -12,7 +12,7 @@ from rotwatch.analysis.detection.history import BASELINE_DAYS
 from rotwatch.analysis.detection.scope import Filters, narrowed, query_of
 from rotwatch.analysis.labels import Labels
 from rotwatch.analysis.query import Query
-from rotwatch.stats.shift import Codes, Flags
+from rotwatch.stats.arrays import Codes, Flags
 
 # The start is an estimate, so a value that came this many days sooner still came "then".
 START_SLACK_DAYS = 7

@@ -10,8 +10,7 @@ from rotwatch.analysis.buckets import MARKS, Buckets
 from rotwatch.analysis.columns import PASSED, Columns
 from rotwatch.analysis.detection.episodes import Basis, Period
 from rotwatch.analysis.query import Query
-from rotwatch.stats.fixed_effects import cross
-from rotwatch.stats.shift import Codes, Flags, Floats
+from rotwatch.stats.arrays import Codes, Flags, Floats, cross
 
 BUCKETS = Buckets.nearest()
 BASELINE_DAYS = 56

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from rotwatch.stats.fixed_effects import cross, fit_linear
+from rotwatch.stats.arrays import cross
+from rotwatch.stats.fixed_effects import fit_linear
 
 
 def sample(seed=0, tasks=60, rows=900):

@@ -3,9 +3,10 @@ import pytest
 import statsmodels.api as sm
 
 from rotwatch.stats import cells as cells_module
+from rotwatch.stats.arrays import cross
 from rotwatch.stats.cells import put_in_order
 from rotwatch.stats.curve import CurveFitter
-from rotwatch.stats.fixed_effects import cross, fit_linear
+from rotwatch.stats.fixed_effects import fit_linear
 from rotwatch.stats.slopes import against_control, raw_slope, same_task_slope
 
 TASKS = 30

@@ -8,7 +8,8 @@ from rotwatch.analysis.detection.comparison import MIN_SLICE_ATTEMPTS, Compariso
 from rotwatch.analysis.detection.episodes import Basis, Episode, Figures, Finding
 from rotwatch.analysis.detection.falls import LONGEST_WINDOW, has_recovered
 from rotwatch.analysis.detection.history import BASELINE_DAYS
-from rotwatch.stats.shift import Codes, Floats, Shift
+from rotwatch.stats.arrays import Codes, Floats
+from rotwatch.stats.shift import Shift
 
 # A model arrives once it has made this share of its attempts, so an early trial does not age it.
 TRIAL_SHARE = 0.1
