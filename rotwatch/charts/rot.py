@@ -33,7 +33,7 @@ def rot_chart(rot: Rot, query: Query) -> Chart:
     links = [behind(query, {**modes, "context": bucket}) for bucket in buckets]
     series: list[tuple[str, str, list[Level | None]]] = [
         ("Raw", RAW, [point.raw for point in rot.curve]),
-        ("Same task", SAME_TASK, [point.same_task for point in rot.curve]),
+        ("Same-task", SAME_TASK, [point.same_task for point in rot.curve]),
     ]
     traces = []
     for name, colour, levels in series:
@@ -46,9 +46,9 @@ def rot_chart(rot: Rot, query: Query) -> Chart:
         "Raw and same-task pass@1",
         theme.figure(traces, axis.layout(), theme.rate_axis(), 300, **layout),
         Table((Column("Context", axis.label), *_COLUMNS), rows, links),
-        subtitle="Same-task holds task and model fixed"
+        subtitle="Same-task holds task and model fixed."
         if any(point.same_task for point in rot.curve)
-        else "Raw only: too few tasks were seen in more than one bucket",
+        else "Raw only: too few tasks were seen in more than one bucket.",
         footnote=footnote,
     )
 

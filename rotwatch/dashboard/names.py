@@ -3,6 +3,7 @@ from rotwatch.analysis.dimensions import TAG_PREFIX
 _NAMES = {
     "task_id": "Task",
     "run_id": "Run",
+    "arm": "Trial arm",
     "total": "Total tokens",
     "since": "From",
     "until": "Before",

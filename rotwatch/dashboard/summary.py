@@ -11,6 +11,7 @@ from rotwatch.analysis.calendar import day_date, week_name
 from rotwatch.analysis.caveats import Caveat
 from rotwatch.analysis.columns import Columns
 from rotwatch.analysis.content import ContentBars, content_bars
+from rotwatch.analysis.content_effects import content_effects
 from rotwatch.analysis.pass_rate import Rate, pass_rate
 from rotwatch.analysis.query import Query
 from rotwatch.analysis.rot import Rot
@@ -25,11 +26,15 @@ from rotwatch.charts.weeks import trend_chart
 # More lines than this cannot be read in a small chart.
 _MOST_MODELS = 4
 _SMALL_HEIGHT = 244
+# Ranking content over more attempts would hold up the Overview, so it is left to its own page.
+MOST_RANKED = 100_000
 
 
 @dataclass(frozen=True)
 class Summary:
     rot: Rot
+    content_is_ranked: bool
+    evict_first: str | None
     total: Rate
     last_week: Rate | None
     last_week_is_running: bool
@@ -69,8 +74,11 @@ def summarize(
     last_week = _last_week(chosen, unfiltered)
     median, ninth = np.quantile(sizes, [0.5, 0.9]).tolist() if len(sizes) else (None, None)
     budget = rot.budget_tokens if len(sizes) else None
+    is_ranked = len(chosen) <= MOST_RANKED
     return Summary(
         rot=rot,
+        content_is_ranked=is_ranked,
+        evict_first=content_effects(chosen, unfiltered).evict_first if is_ranked else None,
         total=total.rows[0],
         last_week=last_week,
         last_week_is_running=last_week is not None and last_week.keys[0] == week_name(this_week),

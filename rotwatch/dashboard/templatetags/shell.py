@@ -5,6 +5,7 @@ from typing import Any
 from django import template
 from django.template import Context
 
+from ingest.models import Project
 from rotwatch.alerts.services import open_alerts
 from rotwatch.dashboard import assets, navigation, plotly_script
 from rotwatch.dashboard.filter_bar import FilterBar
@@ -34,6 +35,12 @@ def project_navigation(context: Context) -> dict[str, Any]:
 def section_label(context: Context) -> str:
     section = navigation.section_at(context["project"], context["request"].path)
     return section.label if section else ""
+
+
+@register.simple_tag(takes_context=True)
+def real_project(context: Context) -> Project | None:
+    """One of the user's projects that is not simulated."""
+    return next((each for each in context["visible_projects"]() if not each.simulated), None)
 
 
 @register.inclusion_tag("components/filter_bar.html", takes_context=True)

@@ -54,8 +54,6 @@ def attempts(page: Page) -> HttpResponseBase:
             name: page.url({"sort": name if sort == f"-{name}" else f"-{name}", "page": None})
             for name in ("time", "context")
         },
-        "previous_url": page.url({"page": shown.number - 1}),
-        "next_url": page.url({"page": shown.number + 1}),
         "export_urls": {f: page.url({"format": f, "page": None}) for f in ("csv", "jsonl")},
         "delete_url": None if outcome.value in OUTCOMES else page.link("data"),
     }

@@ -14,19 +14,12 @@ from rotwatch.analysis.phrases import shortened
 from rotwatch.analysis.query import Query, check_dimension
 from rotwatch.charts.chart import behind
 from rotwatch.charts.compare import sides_chart
+from rotwatch.dashboard.filter_bar import MOST_TAGS
+from rotwatch.dashboard.names import dimension_name
 from rotwatch.dashboard.page import Page, Switch, filtered_view
 
-LABELS = {
-    "harness": "Harness",
-    "model": "Model",
-    "mode": "Mode",
-    "week": "Week",
-    "arm": "Trial arm",
-    "content_type": "Content",
-    "repo": "Repository",
-}
+DIMENSIONS = ("harness", "model", "mode", "week", "arm", "content_type", "repo")
 BASELINES = ("continued", "continue", "diff", "off", "baseline", "control", "main")
-MOST_TAGS = 12
 MOST_VALUES = 300
 
 
@@ -35,7 +28,7 @@ def compare_page(page: Page) -> HttpResponseBase:
     asked = page.request.GET
     offered = dict(_dimensions(page))
     by = check_dimension("by", asked.get("by") or next(iter(offered), "model"))
-    offered.setdefault(by, LABELS.get(by, by))
+    offered.setdefault(by, shortened(dimension_name(by), 24))
     options = [
         (label, page.url({"by": name, "a": None, "b": None}), name == by)
         for name, label in offered.items()
@@ -77,13 +70,13 @@ def _sides(values: list[str], a: str, b: str) -> tuple[str, str]:
 def _dimensions(page: Page) -> Iterator[tuple[str, str]]:
     """Those with two values or more under the page's other filters."""
     chosen = page.query.select(page.columns)
-    tags = {TAG_PREFIX + name: name for name in chosen.tag_names()[:MOST_TAGS]}
-    for name, label in (LABELS | tags).items():
+    tags = [TAG_PREFIX + name for name in chosen.tag_names()[:MOST_TAGS]]
+    for name in (*DIMENSIONS, *tags):
         wider = (
             page.query.without(name).select(page.columns) if name in page.query.filters else chosen
         )
         if np.count_nonzero(page.query.labels(wider, name).counts()) > 1:
-            yield name, shortened(label, 24)
+            yield name, shortened(dimension_name(name), 24)
 
 
 def _values(chosen: Columns, query: Query, by: str) -> list[str]:

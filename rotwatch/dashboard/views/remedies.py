@@ -9,7 +9,6 @@ from django.http import Http404, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.urls import path
 
-from rotwatch.accounts.access import has_role
 from rotwatch.analysis.buckets import tokens_label
 from rotwatch.analysis.remedies import observe_remedies
 from rotwatch.analysis.trial import DEFAULT_RUNS
@@ -46,18 +45,17 @@ def _context(page: Page) -> dict[str, Any]:
         for model in dict.fromkeys(["", *known[:MODELS_LISTED], *chosen, *planned])
     ]
     models = page.query.filters.get("model", ())
-    initial = {
-        "restart_at": page.request.GET.get("restart_at") or budgets[0][1].restart_at,
-        "model": models[0] if len(models) == 1 else None,
-    }
+    in_view = models[0] if len(models) == 1 else None
+    listed = {model: budget.restart_at for model, budget, _ in budgets}
+    restart_at = listed.get(in_view or "") or services.budget_for(page.project, in_view).restart_at
+    initial = {"restart_at": page.request.GET.get("restart_at") or restart_at, "model": in_view}
     return {
         "trials": list(zip(reports, charts, strict=True)),
         "budgets": budgets,
         "known_models": known,
         "observed": observe_remedies(page.columns, page.query),
-        "may_edit": has_role(page.request, "editor"),
         "trial_form": TrialForm(initial=initial, prefix="trial"),
-        "budget_form": BudgetForm(prefix="budget"),
+        "budget_form": BudgetForm(initial={"model": in_view}, prefix="budget"),
         "gains": [(runs, 100 * detectable_gain(runs, 0.5)) for runs in _PLAN_SIZES],
     }
 

@@ -39,7 +39,7 @@ def tasks(page: Page) -> HttpResponseBase:
         for name, label in ORDERS.items()
         if name == report.order or not useless.get(name)
     ]
-    shown = {
+    context = {
         "report": report,
         "order": Switch("order", "Order", report.order, options),
         "buckets": [bucket_label(query, bucket) for bucket in report.buckets],
@@ -47,13 +47,11 @@ def tasks(page: Page) -> HttpResponseBase:
             (row, behind(query, {"task_id": row.task_id}), [_cell(query, c) for c in row.buckets])
             for row in report.rows
         ],
-        "place": place,
-        "previous": place.has_previous() and page.url({"page": place.number - 1}),
-        "next": place.has_next() and page.url({"page": place.number + 1}),
+        "shown": place,
         "csv_url": page.url({CSV_PARAMETER: "tasks", "page": None}),
         "tries": tries_chart(report),
     }
-    return page.render("dashboard/tasks.html", shown)
+    return page.render("dashboard/tasks.html", context)
 
 
 def _cell(query: Query, rate: Rate | None) -> dict[str, object] | None:

@@ -18,7 +18,7 @@ def test_both_curves_are_drawn_and_the_budget_is_marked():
     columns = table_log(0)
     chart = rot_chart(assess_rot(columns, Query()), Query())
     lines = {trace["name"]: trace for trace in chart.figure["data"] if "name" in trace}
-    assert list(lines) == ["Raw", "Same task"]
+    assert list(lines) == ["Raw", "Same-task"]
     (note,) = chart.figure["layout"]["annotations"]
     assert (note["text"], note["x"]) == ("Try restarting at 32K", lines["Raw"]["x"][2])
     behind = Query.parse(QueryDict(lines["Raw"]["customdata"][2]).lists())

@@ -12,6 +12,7 @@ from tests.support.pages import awkward_records, layout_faults
 
 WIDE, NARROW = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
 CHART_PAGES = ("", "context/?split=model", "content/", "weeks/", "compare/", "tasks/", "attempts/")
+SCREEN_RULES = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", "link-name"]
 _LINKS = (
     """() => [...document.querySelectorAll("a[href^='/']:not([download])")].map((a) => a.href)"""
 )
@@ -38,19 +39,26 @@ def serious_findings(page, **options):
 
 
 def faults_of(page, address):
-    """Light on a wide screen, then dark on a narrow one."""
-    page.goto("about:blank")
-    page.set_viewport_size(WIDE)
-    page.emulate_media(color_scheme="light")
+    """Light on a wide screen and dark on a narrow one, beginning with the one that is set."""
+
+    def faults():
+        only = {"runOnly": SCREEN_RULES} if page.viewport_size == NARROW else {}
+        return layout_faults(page) + serious_findings(page, **only)
+
     page.goto(address)
-    faults = layout_faults(page) + serious_findings(page)
-    page.set_viewport_size(NARROW)
-    page.emulate_media(color_scheme="dark")
-    rules = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", "link-name"]
-    return faults + layout_faults(page) + serious_findings(page, runOnly=rules)
+    first = faults()
+    change_screen(page)
+    return first + faults()
+
+
+def change_screen(page, narrow=None):
+    narrow = page.viewport_size != NARROW if narrow is None else narrow
+    page.set_viewport_size(NARROW if narrow else WIDE)
+    page.emulate_media(color_scheme="dark" if narrow else "light")
 
 
 def test_every_page_in_both_themes_and_at_both_widths(page, site, sign_in):
+    change_screen(page, narrow=False)
     faults = {}
     for path in ("/sign-in/", "/nowhere"):
         faults[path] = faults_of(page, site.url + path)
@@ -72,6 +80,7 @@ def test_every_page_in_both_themes_and_at_both_widths(page, site, sign_in):
 
 
 def test_labels_fit_with_one_attempt_and_with_long_names(page, site, sign_in):
+    change_screen(page, narrow=False)
     sign_in(page, site)
     faults = {"empty": faults_of(page, f"{site.url}/p/default/")}
     for days in (0, 9, 10, 40, 150):
@@ -83,6 +92,6 @@ def test_labels_fit_with_one_attempt_and_with_long_names(page, site, sign_in):
         for path in paths:
             page.goto(f"{site.url}/p/default/{path}")
             faults[path, len(records)] = layout_faults(page)
-            page.set_viewport_size(WIDE if page.viewport_size == NARROW else NARROW)
+            change_screen(page)
             faults[path, len(records)] += layout_faults(page)
     assert {path: found for path, found in faults.items() if found} == {}

@@ -11,6 +11,7 @@ from ingest.models import Project
 from rotwatch.accounts.models import Membership
 from rotwatch.dashboard import plotly_script
 from rotwatch.dashboard.templatetags.ui import explained, web_link
+from tests.support.accounts import member
 from tests.support.api import store_records
 from tests.support.pages import MARKUP, awkward_records
 
@@ -26,6 +27,18 @@ def test_an_empty_project_shows_how_to_send_an_attempt(viewer, path):
     text = viewer.get(path).text
     assert "Send your first attempt" in text
     assert "rotwatch key create acme" in text
+
+
+@pytest.mark.parametrize("path", ["import/", "import/upload/", "setup/", "setup/telemetry/"])
+def test_each_way_into_a_simulated_project_points_to_a_real_one(project, path):
+    editor = member(project, "editor")
+    assert "is simulated" not in editor.get(f"/p/acme/{path}").text
+    Project.objects.filter(pk=project.pk).update(simulated=True)
+    assert "This project is simulated" in editor.get(f"/p/acme/{path}").text
+    real = Project.objects.create(slug="real", name="Real")
+    user = Membership.objects.get(project=project, role="editor").user
+    Membership.objects.create(project=real, user=user, role="editor")
+    assert re.search(r'href="/p/real/[^"]+">Use the project', editor.get(f"/p/acme/{path}").text)
 
 
 def test_an_empty_page_reloads_once_an_attempt_arrives(viewer, project):

@@ -1,7 +1,7 @@
 import pytest
 
 from rotwatch.remedies.models import SetBudget, TrialPlan
-from rotwatch.remedies.services import budget_for, start_trial
+from rotwatch.remedies.services import budget_for, set_budget, start_trial
 from tests.support.accounts import member
 from tests.support.api import store_records
 
@@ -12,6 +12,13 @@ START = {"action": "start", "trial-restart_at": "48K", "trial-planned_runs": 400
 @pytest.fixture
 def editor(project):
     return member(project, "editor")
+
+
+def test_the_forms_open_on_the_chosen_model_and_its_own_budget(project, editor):
+    set_budget(project, model="small", restart_at=12_000)
+    shown = editor.get(URL, {"model": "small"}).context
+    assert shown["trial_form"].initial == {"model": "small", "restart_at": 12_000}
+    assert shown["budget_form"].initial == {"model": "small"}
 
 
 def test_an_editor_starts_stops_resumes_and_deletes_a_trial(project, editor):

@@ -4,7 +4,9 @@ import csv
 from datetime import UTC, date, datetime
 
 import pytest
+from django.utils.html import strip_tags
 
+from rotwatch.dashboard import summary
 from rotwatch.dashboard.views import tasks as tasks_view
 from rotwatch.demo.simulation import simulate
 from rotwatch.demo.world import ROT
@@ -28,11 +30,21 @@ def csv_rows(response):
     return list(csv.DictReader(response.getvalue().decode("utf-8-sig").splitlines()))
 
 
+def test_the_overview_says_what_to_evict_under_its_filters(project, api, viewer, monkeypatch):
+    store_records(project, some_days())
+    first = api.get("content", {"mode": "continued"}).json()["evict_first"]
+    link = 'href="/p/acme/content/?mode=continued"'
+    assert f"Evict <a {link}>{first}</a> first." in viewer.get("/p/acme/?mode=continued").text
+    assert "Evict " not in viewer.get("/p/acme/?task_id=billing/rate-limit").text
+    monkeypatch.setattr(summary, "MOST_RANKED", 10)
+    assert f"{link}>What to evict</a>" in viewer.get("/p/acme/?mode=continued").text
+
+
 def test_pages_show_what_the_api_gives(project, api, visit):
     store_records(project, some_days())
     sides = {"by": "harness", "a": "sim-agent 2.2", "b": "sim-agent 2.3"}
     for name, parameters in (("content", {}), ("compare", sides), ("tasks", {})):
-        assert api.get(name, parameters).json()["summary"] in visit(name).text
+        assert api.get(name, parameters).json()["summary"] in strip_tags(visit(name).text)
     bars = csv_rows(visit("content", bucket=32_000, csv="content-types"))
     rows = api.get("pass-rate", by="content_type", context=32_000).json()["rows"]
     assert {bar["Content type"]: float(bar["pass@1"]) for bar in bars} == {
