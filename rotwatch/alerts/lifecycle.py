@@ -30,7 +30,7 @@ def open_alert(rule: Rule, episode: Episode, *, quiet: bool, hint: str = "") -> 
         muted_until=rule.muted_until if muted else None,
         quiet=quiet,
     )
-    how = "Found in past attempts, so no channel was told" if quiet else "Opened"
+    how = "Found in past attempts, so no channel was told" if quiet else "Found by a check"
     alert.events.create(text=f"{how}: {alert.title}.")
     if not quiet and not muted:
         notices.announce(alert, "opened", hint=hint)

@@ -1,12 +1,13 @@
 """Charts of what fills the window."""
 
+from ingest.record import KINDS
 from rotwatch.analysis.content import LEVELS, ContentBars, Filling, ShareLevel
 from rotwatch.analysis.pass_rate import Rate
 from rotwatch.analysis.phrases import counted, shortened, signed
 from rotwatch.analysis.query import Query
 from rotwatch.charts import theme
 from rotwatch.charts.chart import RATE_COLUMNS, Chart, Column, Table, Trace, behind, rate_cells
-from rotwatch.charts.colours import KIND_COLOURS, SURFACE, TEXT, Palette
+from rotwatch.charts.colours import KIND_COLOURS, SURFACE, SYMBOLS, TEXT, Palette
 from rotwatch.charts.formats import number, percent, plain, points
 
 MOST_BARS = 12
@@ -107,6 +108,7 @@ def levels_chart(levels: list[ShareLevel], bars: ContentBars, query: Query) -> C
                 rates,
                 KIND_COLOURS[kind],
                 name=kind,
+                symbol=SYMBOLS[KINDS.index(kind) % len(SYMBOLS)],
                 thin=[level.rate.attempts < theme.THIN for level in own],
                 error_y=_reach([level.rate for level in own], KIND_COLOURS[kind]),
                 **theme.hover(list(map(theme.rate_hover, headings, (e.rate for e in own)))),
