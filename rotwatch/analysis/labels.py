@@ -39,13 +39,6 @@ class Labels(Generic[Key]):
         ranked = present[np.argsort(-counts[present], kind="stable")][:limit]
         return [self.key_of(code) for code in ranked.tolist()]
 
-    def dense(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Group numbers without gaps, a missing key being a group too, and each group's code."""
-        shifted = self.codes + 1
-        present = np.zeros(self.size + 1, np.bool_)
-        present[shifted] = True
-        return (np.cumsum(present) - 1)[shifted], np.flatnonzero(present) - 1
-
     def matches(self, keys: Iterable[str | None]) -> NDArray[np.bool_]:
         """Where the key is any of `keys`; None stands for a missing key."""
         # The spare last entry is the one that code -1 reads.
