@@ -1,6 +1,6 @@
 """Drives a real `rotwatch serve` over HTTP, and prints each figure beside its floor.
 
-python -m benchmarks.server [--postgres] [--attempts 1000000] [--no-files]
+python -m benchmarks.server [--postgres] [--attempts 1000000] [--no-writes] [--no-files]
 """
 
 import argparse
@@ -27,6 +27,7 @@ from tests.support.services import Postgres
 MB = 1e6
 WARM_BATCHES = 100
 SINGLE_REQUESTS = 250
+MOST_SENT = 1_000_000
 READS = 20
 
 
@@ -44,10 +45,21 @@ def timed_start(server: Server) -> float:
     return time.perf_counter() - started
 
 
-def bare_loop(server: Server, batch_size: int, batches: int) -> float:
-    command = [sys.executable, "-m", "benchmarks.server.floors", str(batch_size), str(batches)]
+def settle(server: Server) -> None:
+    """Waits out the first alert check, which goes through the stored history."""
+    process = psutil.Process(server.process.pid)
+    while process.cpu_percent(4) > 3:
+        pass
+
+
+def run_beside(server: Server, module: str, *arguments: int) -> bytes:
     environment = server.env | {"DJANGO_SETTINGS_MODULE": "rotwatch.settings"}
-    return float(subprocess.check_output(command, env=environment, cwd=ROOT))
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.check_output(command, env=environment, cwd=ROOT)
+
+
+def bare_loop(server: Server, batch_size: int, batches: int) -> float:
+    return float(run_beside(server, "benchmarks.server.floors", batch_size, batches))
 
 
 def send_batches(server: Server, batches: Batches, count: int, senders: int) -> float:
@@ -164,15 +176,18 @@ def measure_files(server: Server, fresh: Callable[[], Server]) -> None:
 def measure_size(server: Server, batches: Batches, attempts: int) -> None:
     show("Start to healthy", f"{timed_start(server):.1f} s")
     server.get("rot")
-    time.sleep(5)
+    settle(server)
     idle = resident(server)
     show("Memory, idle", f"{idle:.0f} MB")
-    rate = send_batches(server, batches, attempts // BATCH, 2)
-    show(f"Filling to {attempts:,}, 2 senders", f"{rate:,.0f} attempts/s")
+    sent = min(attempts, MOST_SENT)
+    rate = send_batches(server, batches, sent // BATCH, 2)
+    show(f"Filling to {sent:,}, 2 senders", f"{rate:,.0f} attempts/s")
     server.stop()
+    if attempts > sent:
+        run_beside(server, "benchmarks.server.multiply", attempts // sent)
     show("Start to healthy, filled", f"{timed_start(server):.1f} s")
     show("First read after that start", f"{Client(server).timed('/api/v1/rot'):.1f} s")
-    time.sleep(10)
+    settle(server)
     more = (resident(server) - idle) / attempts * 1e6
     show("Memory, a million attempts", f"{more:.0f} MB more")
 
@@ -182,6 +197,7 @@ def main() -> None:
     parser.add_argument("--postgres", action="store_true", help="start a private PostgreSQL")
     parser.add_argument("--attempts", type=int, default=1_000_000, help="0 for writes alone")
     parser.add_argument("--no-files", action="store_true", help="skip export and import")
+    parser.add_argument("--no-writes", action="store_true", help="skip the write rates")
     arguments = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -195,11 +211,12 @@ def main() -> None:
 
         print(f"{'PostgreSQL' if cluster else 'SQLite'}, {os.cpu_count()} cores")
         batches = Batches()
-        measure_writes(fresh, batches)
+        if not arguments.no_writes:
+            measure_writes(fresh, batches)
         if arguments.attempts:
             server = stack.enter_context(closing(fresh()))
             measure_size(server, batches, arguments.attempts)
-            measure_reads(server, batches, arguments.attempts)
+            measure_reads(server, Batches(templates=10, days=0), arguments.attempts)
             if not arguments.no_files:
                 measure_files(server, fresh)
 

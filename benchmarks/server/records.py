@@ -20,7 +20,7 @@ _PLACEHOLDER = "########"
 _batch_numbers = itertools.count()
 
 
-def record(rng: random.Random, key: str, run_id: str) -> dict[str, Any]:
+def record(rng: random.Random, key: str, run_id: str, days: int) -> dict[str, Any]:
     task = rng.randrange(TASKS)
     difficulty = random.Random(task).gauss(0, 1.2)
     doublings = rng.gauss(2 + difficulty / 2, 1.2)
@@ -28,7 +28,7 @@ def record(rng: random.Random, key: str, run_id: str) -> dict[str, Any]:
     odds = math.exp(1.5 - difficulty - 0.35 * doublings)
     kinds = ("system", "task", "diff", "ci_log", "tool_transcript", "file_dump", "assistant")
     paths = [f"src/package/module_{rng.randrange(99)}.py" for _ in range(4)]
-    moment = time.time() - rng.uniform(0, DAYS * 86_400)
+    moment = time.time() - rng.uniform(0, days * 86_400)
     return {
         "id": key,
         "task_id": f"{REPOS[task % len(REPOS)]}#{task}",
@@ -58,13 +58,13 @@ class Batches:
     Ids are random-looking UUIDs, the worst case for an index. Every attempt has its own run.
     """
 
-    def __init__(self, size: int = BATCH, templates: int = 40) -> None:
+    def __init__(self, size: int = BATCH, templates: int = 40, days: int = DAYS) -> None:
         rng = random.Random(1)
 
         def template() -> list[bytes]:
             keys = (str(uuid.UUID(int=rng.getrandbits(128))) for _ in range(size))
             records = [
-                record(rng, key[:-8] + _PLACEHOLDER, f"run-{key[:8]}-{_PLACEHOLDER}")
+                record(rng, key[:-8] + _PLACEHOLDER, f"run-{key[:8]}-{_PLACEHOLDER}", days)
                 for key in keys
             ]
             return msgspec.json.encode(records).split(_PLACEHOLDER.encode())
