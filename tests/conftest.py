@@ -23,6 +23,11 @@ settings.load_profile("seeded")
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 
 
+def pytest_make_parametrize_id(val, argname):
+    # Archives hold the time, and parallel workers must agree on the names of the tests.
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return _failed_if_skipped_in_ci((yield))
