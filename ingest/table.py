@@ -107,8 +107,11 @@ def update(project: Project, revision: int, versions: Collection[Version]) -> No
 
 
 def _write_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
-    if rows:
-        with connection.cursor() as cursor:
+    with connection.cursor() as cursor:
+        # For PostgreSQL, `executemany` first sets up a pipeline.
+        if len(rows) == 1:
+            cursor.execute(sql, rows[0])
+        elif rows:
             cursor.executemany(sql, rows)
 
 

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import DatabaseError
 from django.http import HttpRequest
@@ -13,11 +13,19 @@ from django.utils import timezone
 
 from ingest.api.errors import ApiError
 from ingest.limits import Limits
-from ingest.models import ApiKey, Scope
+from ingest.models import ApiKey, Project, Scope
 from ingest.models.keys import key_digest
 
 _LAST_USE_PRECISION = timedelta(minutes=1)
 _WINDOW_SECONDS = 60
+_KEY_FIELDS = ("id", "name", "scope", "prefix", "digest")
+# The ORM takes longer to write this query than the rest of a small request takes.
+_FIND_KEY = (
+    f"SELECT p.*, {', '.join(f'k.{name} AS key_{name}' for name in _KEY_FIELDS)},"
+    f" k.last_used_at > %s AS key_lately_used FROM {ApiKey._meta.db_table} AS k"
+    f" JOIN {Project._meta.db_table} AS p ON p.id = k.project_id"
+    " WHERE k.digest = %s AND k.revoked_at IS NULL"
+)
 
 
 class RequestCounter:
@@ -42,7 +50,8 @@ _requests = RequestCounter()
 
 def authorize(request: HttpRequest, scopes: Collection[str], limits: Limits) -> ApiKey:
     """The request's key, with its project. A `full` key may do what any other may."""
-    key = _find_key(request)
+    now = timezone.now()
+    key, lately_used = _find_key(request, now - _LAST_USE_PRECISION)
     if wait := _requests.seconds_to_wait(key.digest, limits.max_requests_per_minute):
         raise ApiError(
             429,
@@ -52,21 +61,22 @@ def authorize(request: HttpRequest, scopes: Collection[str], limits: Limits) -> 
     if key.scope != Scope.FULL and key.scope not in scopes:
         needed = " or ".join([*scopes, Scope.FULL])
         raise ApiError(403, f"This needs a key with the scope {needed}; this one has {key.scope}.")
-    now = timezone.now()
-    if key.last_used_at is None or now - key.last_used_at > _LAST_USE_PRECISION:
+    if not lately_used:
         # A full disk must not stop reads.
         with suppress(DatabaseError):
             ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
     return key
 
 
-def _find_key(request: HttpRequest) -> ApiKey:
+def _find_key(request: HttpRequest, since: datetime) -> tuple[ApiKey, bool]:
+    """The key, and whether it has been used since then."""
     scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         message = "Send a key in the header `Authorization: Bearer KEY`."
     else:
-        keys = ApiKey.objects.select_related("project")
-        with suppress(ApiKey.DoesNotExist):
-            return keys.get(digest=key_digest(secret.strip()), revoked_at=None)
+        for project in Project.objects.raw(_FIND_KEY, [since, key_digest(secret.strip())]):
+            found = vars(project)
+            fields = {name: found[f"key_{name}"] for name in _KEY_FIELDS}
+            return ApiKey(project=project, **fields), bool(found["key_lately_used"])
         message = "This key is unknown or has been revoked."
     raise ApiError(401, message, headers={"WWW-Authenticate": "Bearer"})
