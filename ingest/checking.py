@@ -1,6 +1,6 @@
 """A document's rows to valid attempts with ids, or to the reasons why not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, tzinfo
 from typing import NamedTuple
@@ -32,21 +32,31 @@ def check_document(
 ) -> Iterator[Attempt | Refusal]:
     """One result a row. At the end, what else was noticed joins `document.warnings`."""
     unknown: set[str] = set()
-    known_by_file = False
-    with closing(IdSource(document.digest)) as ids:
+
+    def results() -> Iterator[Attempt | Refusal]:
         for position, (values, place, unread) in enumerate(document.rows):
             if not _KNOWN.issuperset(values) and len(unknown) < _MOST_UNKNOWN_NAMES:
                 unknown.update(values.keys() - _KNOWN)
             result = list(unread) or validate(values, limits, zone)
-            if isinstance(result, list):
-                yield Refusal(position, place, result)
-                continue
-            if result.id is None:
-                result.id = ids.derive(result)
-                known_by_file = known_by_file or is_anonymous(result)
-            if (warning := doubt(result)) and warning not in document.warnings:
-                document.warnings.append(warning)
+            yield Refusal(position, place, result) if isinstance(result, list) else result
+        document.warnings += unknown_field_warnings(sorted(unknown)[:_MOST_UNKNOWN_NAMES])
+
+    return identified(results(), document.warnings, document.digest)
+
+
+def identified(
+    results: Iterable[Attempt | Refusal], warnings: list[str], digest: str | None = None
+) -> Iterator[Attempt | Refusal]:
+    """Gives ids to the valid attempts of one file or request, and adds doubts to `warnings`."""
+    known_by_file = False
+    with closing(IdSource(digest)) as ids:
+        for result in results:
+            if not isinstance(result, Refusal):
+                if result.id is None:
+                    result.id = ids.derive(result)
+                    known_by_file = known_by_file or is_anonymous(result)
+                if (warning := doubt(result)) and warning not in warnings:
+                    warnings.append(warning)
             yield result
-    document.warnings += unknown_field_warnings(sorted(unknown)[:_MOST_UNKNOWN_NAMES])
-    if known_by_file and document.digest:
-        document.warnings.append(EDITED_COPY_WARNING)
+    if known_by_file and digest:
+        warnings.append(EDITED_COPY_WARNING)

@@ -22,17 +22,17 @@ _REQUIRED = {
     "context_tokens": "Required, unless `usage` is sent. Send null if the size is unknown.",
     "passed": "Required. Send null if there is no verdict yet.",
 }
-_TEXTS = (
+TEXTS = (
     *("id", "task_id", "error", "model", "harness", "repo", "run_id", "patch_id", "content_type"),
     "url",
 )
-_TOKEN_COUNTS = ("context_tokens", "total_tokens", "peak_tokens", "window_limit")
-_PATH_LISTS = ("files_patched", "files_retrieved")
-_texts_of, _counts_of = attrgetter(*_TEXTS), attrgetter(*_TOKEN_COUNTS)
+TOKEN_COUNTS = ("context_tokens", "total_tokens", "peak_tokens", "window_limit")
+PATH_LISTS = ("files_patched", "files_retrieved")
+_texts_of, _counts_of = attrgetter(*TEXTS), attrgetter(*TOKEN_COUNTS)
 _EXPECTED = {
-    **dict.fromkeys(_TEXTS, "text"),
-    **dict.fromkeys(_TOKEN_COUNTS, "a whole number of tokens, 0 or more"),
-    **dict.fromkeys(_PATH_LISTS, "a list of paths"),
+    **dict.fromkeys(TEXTS, "text"),
+    **dict.fromkeys(TOKEN_COUNTS, "a whole number of tokens, 0 or more"),
+    **dict.fromkeys(PATH_LISTS, "a list of paths"),
     **dict.fromkeys(("estimated", "size_assigned"), "true or false"),
     "passed": "true, false or null",
     "patch_number": "a whole number from 1 to 1,000,000",
@@ -57,7 +57,7 @@ def validate(
     problems: list[Problem] = []
     if values.get("occurred_at") is not None:
         try:
-            values["occurred_at"] = _checked_time(values["occurred_at"], limits, zone)
+            values["occurred_at"] = checked_time(values["occurred_at"], limits, zone)
         except ValueError as error:
             problems.append(Problem("occurred_at", f"{error} Got {_shown(values['occurred_at'])}."))
             del values["occurred_at"]
@@ -76,8 +76,10 @@ def validate(
         problems += _check_counts(attempt, limits)
     if attempt.usage:
         problems += _check_usage(attempt.usage, limits)
-    if problems:
-        return problems
+    return problems or fill_defaults(attempt)
+
+
+def fill_defaults(attempt: Attempt) -> Attempt:
     if attempt.total_tokens is None:
         attempt.total_tokens = attempt.context_tokens
     if attempt.content_type is None:
@@ -120,7 +122,7 @@ def unknown_field_warnings(names: Iterable[str]) -> Iterator[str]:
         yield f"Unknown field {_shown(name)} was not stored. The nearest known name is {nearest}."
 
 
-def _checked_time(value: object, limits: Limits, zone: tzinfo) -> datetime:
+def checked_time(value: object, limits: Limits, zone: tzinfo) -> datetime:
     moment = parse_time(value)
     seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
     if seconds < 0:
@@ -150,7 +152,7 @@ def _convert_each_field(values: Mapping[str, Any], problems: list[Problem]) -> A
 def _with_plain_numbers(name: str, value: object) -> object:
     if name == "composition" and isinstance(value, dict):
         return {kind: _whole(tokens) for kind, tokens in value.items()}
-    if name in _TEXTS:
+    if name in TEXTS:
         return str(value) if type(value) is int else value
     return _whole(value)
 
@@ -183,7 +185,7 @@ def _plainly_within_limits(attempt: Attempt, limits: Limits) -> bool:
 def _check_texts(attempt: Attempt, limits: Limits) -> Iterator[Problem]:
     if not attempt.task_id.strip():
         yield Problem("task_id", "Must not be blank.")
-    for name in _TEXTS:
+    for name in TEXTS:
         text = getattr(attempt, name)
         if text == "":
             # A table cannot tell empty from absent, so nothing does.
@@ -192,7 +194,7 @@ def _check_texts(attempt: Attempt, limits: Limits) -> Iterator[Problem]:
             fault := text_fault(text, limits, f"max_{'url' if name == 'url' else 'text'}_length")
         ):
             yield Problem(name, fault)
-    for name in _PATH_LISTS:
+    for name in PATH_LISTS:
         if paths := getattr(attempt, name):
             if len(paths) > limits.max_paths:
                 yield Problem(
@@ -218,7 +220,7 @@ def _first_text_problem(name: str, texts: list[str], limits: Limits) -> Iterator
 
 
 def _check_counts(attempt: Attempt, limits: Limits) -> Iterator[Problem]:
-    counts = [(name, getattr(attempt, name)) for name in _TOKEN_COUNTS]
+    counts = [(name, getattr(attempt, name)) for name in TOKEN_COUNTS]
     if attempt.composition:
         counts.append(("composition", max(attempt.composition.values())))
     for name, tokens in counts:

@@ -15,7 +15,8 @@ from ingest.api.base import KeyedView
 from ingest.api.errors import ApiError, as_api_error
 from ingest.api.read_options import READ_PARAMETERS, parameter_hint, read_options
 from ingest.api.schema import documented
-from ingest.checking import Refusal, check_document
+from ingest.checking import Refusal, check_document, identified
+from ingest.clean_json import clean_attempts
 from ingest.formats.base import Row
 from ingest.formats.tables import read_table
 from ingest.limits import LimitError, Limits, current_limits
@@ -70,23 +71,20 @@ class AttemptWrites(KeyedView):
         partial, limits = self.flag("partial"), current_limits()
         if request.content_type.startswith("multipart/"):
             raise ApiError(415, "Send the file as the body, as `curl --data-binary @FILE` does.")
-        options = read_options(request.query_params, limits)
-        document = read_table(io.BytesIO(self.body()), "request", options)
-        document.digest = None
-        document.rows = _at_most(document.rows, limits)
+        results, warnings = self._read(limits)
         attempts: list[Attempt] = []
         rejected: list[FieldError] = []
-        for result in check_document(document, limits, self.project.zone):
+        for result in results:
             if isinstance(result, Refusal):
                 rejected += field_errors(result.position, result.problems)
             else:
                 attempts.append(result)
         if rejected and not partial:
             count_attempts(Stored(), rejected=_records(rejected))
-            raise _refused(rejected, document.warnings)
+            raise _refused(rejected, warnings)
         stored = store(self.project, attempts, self._import(limits) if attempts else None)
         count_attempts(stored, rejected=_records(rejected))
-        return _receipt(stored, rejected, document.warnings)
+        return _receipt(stored, rejected, warnings)
 
     @documented(
         "set_verdicts",
@@ -124,6 +122,19 @@ class AttemptWrites(KeyedView):
         if error and self.request.method == "POST":
             error.message += parameter_hint(error.message)
         return super().handle_exception(error or exc)
+
+    def _read(self, limits: Limits) -> tuple[Iterator[Attempt | Refusal], list[str]]:
+        """A result for each record, and the warnings, which grow as the results are taken."""
+        parameters, zone = self.request.query_params, self.project.zone
+        body = self.body()
+        plain = not any(parameter.name in parameters for parameter in READ_PARAMETERS)
+        if plain and (attempts := clean_attempts(body, limits, zone)):
+            warnings: list[str] = []
+            return identified(attempts, warnings), warnings
+        document = read_table(io.BytesIO(body), "request", read_options(parameters, limits))
+        document.digest = None
+        document.rows = _at_most(document.rows, limits)
+        return check_document(document, limits, zone), document.warnings
 
     def _import(self, limits: Limits) -> Import | None:
         parameters = self.request.query_params

@@ -248,6 +248,10 @@ def _scalar_text(cell: Any) -> Any:
     return cell if cell is None or isinstance(cell, str | list | dict) else str(_computed(cell))
 
 
+def is_clean_label(label: str) -> bool:
+    return label[0] != " " != label[-1] and unicodedata.is_normalized("NFC", label)
+
+
 def _label(cell: Any) -> Any:
     return (
         unicodedata.normalize("NFC", cell.strip(" ")) if type(cell) is str else _scalar_text(cell)

@@ -13,6 +13,7 @@ from ingest.formats.tables.cells import (
     CellReader,
     deeper_than,
     fill,
+    is_clean_label,
     overlay,
     too_deep_message,
     typed_values,
@@ -28,11 +29,11 @@ Values = Callable[[], Iterable[tuple[str, Any]]]
 # Keys under which an object may hold the list of records, as a page of `GET attempts` does.
 _LIST_KEYS = ("attempts", "results", "records", "rows", "data", "items")
 _JSON_NAMES = {list: "an array", str: "text", bool: "true or false", type(None): "null"}
-_Time = datetime | Annotated[float, msgspec.Meta(ge=SMALLEST_EPOCH)] | None
+CleanTime = datetime | Annotated[float, msgspec.Meta(ge=SMALLEST_EPOCH)] | None
 _Clean = msgspec.defstruct(
     "_Clean",
     [
-        (field.name, _Time if field.name == "occurred_at" else field.type, None)
+        (field.name, CleanTime if field.name == "occurred_at" else field.type, None)
         for field in msgspec.structs.fields(Attempt)
     ],
     forbid_unknown_fields=True,
@@ -149,7 +150,4 @@ def _is_clean(record: Any) -> bool:
         msgspec.convert(record, _Clean)
     except ValueError:
         return False
-    for field in LABELS:
-        if (label := record.get(field)) and not (label.isascii() and label[0] != " " != label[-1]):
-            return False
-    return True
+    return all(map(is_clean_label, filter(None, map(record.get, LABELS))))
