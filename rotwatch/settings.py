@@ -118,7 +118,12 @@ REST_FRAMEWORK: dict[str, object] = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "rotwatch API",
-    "DESCRIPTION": "Send patch attempts, and read pass@1 by context size. A key picks the project.",
+    "DESCRIPTION": (
+        "Send patch attempts, and read pass@1 by context size. A key picks the project;"
+        " create one in the [dashboard](/)."
+    ),
+    # These come first, and the rest by name.
+    "TAGS": [{"name": name} for name in ("attempts", "pass-rate", "rot", "budget")],
     "VERSION": version("rotwatch"),
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/v1",

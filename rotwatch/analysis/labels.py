@@ -39,6 +39,15 @@ class Labels(Generic[Key]):
         ranked = present[np.argsort(-counts[present], kind="stable")][:limit]
         return [self.key_of(code) for code in ranked.tolist()]
 
+    def in_order_of(self, values: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The codes that occur, by the least of `values` among each one's attempts."""
+        never = np.iinfo(np.int64).max
+        # The spare last entry takes the attempts without a key.
+        least = np.full(self.size + 1, never)
+        np.minimum.at(least, self.codes, values)
+        present = np.flatnonzero(least[:-1] != never)
+        return present[np.argsort(least[present], kind="stable")]
+
     def matches(self, keys: Iterable[str | None]) -> NDArray[np.bool_]:
         """Where the key is any of `keys`; None stands for a missing key."""
         # The spare last entry is the one that code -1 reads.

@@ -194,7 +194,10 @@ def _unknown(what: str, name: str, known: Sequence[str]) -> str:
 def _time(text: str) -> datetime:
     if match := _DAYS_AGO.fullmatch(text):
         return datetime.now(UTC).replace(microsecond=0) - timedelta(days=int(match[1]))
-    return parse_time(_LOST_PLUS.sub(r"\1+", text))
+    try:
+        return parse_time(_LOST_PLUS.sub(r"\1+", text))
+    except ValueError as error:
+        raise ValueError(f"{error} A number of days ago, such as 30d, works too.") from None
 
 
 def _edges(text: str) -> tuple[int, ...] | str:

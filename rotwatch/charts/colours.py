@@ -1,10 +1,7 @@
 """Colours by meaning. Each is a CSS variable, which the browser resolves for its theme."""
 
-import numpy as np
-
 from ingest.record import KINDS, MODES
 from rotwatch.analysis.columns import Columns
-from rotwatch.analysis.labels import Labels
 from rotwatch.analysis.pass_rate import Key
 from rotwatch.analysis.query import Query
 
@@ -46,14 +43,7 @@ class Palette:
 
     def _rank(self, dimension: str, key: Key) -> int:
         if dimension not in self._ranks:
-            self._ranks[dimension] = self._ranked(Query().labels(self._columns, dimension))
+            labels = Query().labels(self._columns, dimension)
+            in_order = labels.in_order_of(self._columns.pk).tolist()
+            self._ranks[dimension] = {labels.key(code): rank for rank, code in enumerate(in_order)}
         return self._ranks[dimension].get(key, 0)
-
-    def _ranked(self, labels: Labels[str | int]) -> dict[Key, int]:
-        never = np.iinfo(np.int64).max
-        # The spare last entry takes the attempts without a key.
-        first = np.full(labels.size + 1, never)
-        np.minimum.at(first, labels.codes, self._columns.pk)
-        seen = np.flatnonzero(first[:-1] != never)
-        in_order = seen[np.argsort(first[seen])].tolist()
-        return {labels.key(code): rank for rank, code in enumerate(in_order)}

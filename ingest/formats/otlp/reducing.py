@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -29,6 +28,7 @@ from ingest.formats.tables.errors import AmbiguityError, CellError, shown
 from ingest.formats.tables.names import target
 from ingest.limits import Limits
 from ingest.record import FIELDS
+from ingest.spelling import nearest_name
 
 EVALUATION_EVENT = "gen_ai.evaluation.result"
 
@@ -133,10 +133,8 @@ class Reducer:
         if field is None and len(self.warnings) < _MOST_WARNINGS:
             warning = f"The attribute {shown(name)} is not a field and was not stored."
             if not any(each.startswith(warning) for each in self.warnings):
-                near = get_close_matches(name.removeprefix(PREFIX), FIELDS, 1)
-                self.warnings.append(
-                    warning + (f" Did you mean {PREFIX}{near[0]}?" if near else "")
-                )
+                near = nearest_name(name.removeprefix(PREFIX), FIELDS)
+                self.warnings.append(warning + (f" Did you mean {PREFIX}{near}?" if near else ""))
         return field
 
     def _evaluations(self, signal: Signal) -> Iterator[Evaluation]:

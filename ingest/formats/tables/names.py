@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from ingest.formats.base import FormatError
 from ingest.formats.tables.errors import shown
 from ingest.record import FIELDS, KINDS
+from ingest.spelling import nearest_name
 
 _SEPARATORS = re.compile(r"[\W_]+")
 _NESTED = re.compile(r"(tags?|composition|usage)\s*[.:/]\s*(.+)", re.IGNORECASE | re.DOTALL)
@@ -40,8 +41,8 @@ def target(name: str) -> str | None:
 def option_target(option: str, name: str) -> str:
     if found := target(name):
         return found
-    near = get_close_matches(name.lower(), FIELDS, 1)
-    hint = f"Did you mean {near[0]}?" if near else f"The fields are {', '.join(FIELDS)}."
+    near = nearest_name(name, FIELDS)
+    hint = f"Did you mean {near}?" if near else f"The fields are {', '.join(FIELDS)}."
     raise FormatError(f"{option} names {shown(name)}, which is not a field. {hint}")
 
 

@@ -82,12 +82,7 @@ def _dimensions(page: Page) -> Iterator[tuple[str, str]]:
 def _values(chosen: Columns, query: Query, by: str) -> list[str]:
     """The newest first, so that the page opens on the latest change."""
     labels = query.labels(chosen, by)
-    codes = np.flatnonzero(labels.counts())
-    if not is_ordered(by):
-        # The spare last entry takes the attempts without a key.
-        first = np.full(labels.size + 1, np.iinfo(np.int64).max)
-        np.minimum.at(first, labels.codes, chosen.time)
-        codes = codes[np.argsort(first[codes], kind="stable")]
+    codes = np.flatnonzero(labels.counts()) if is_ordered(by) else labels.in_order_of(chosen.time)
     return [str(labels.key_of(code)) for code in codes[::-1][:MOST_VALUES].tolist()]
 
 

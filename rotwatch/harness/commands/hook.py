@@ -17,7 +17,7 @@ from rotwatch.harness.transcript import LiveThread, live_thread
 SHOWN_ON = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
 # Context added on Stop would make the agent carry on.
 REACHES_AGENT_ON = ("PreToolUse", "PostToolUse", "UserPromptSubmit")
-PATIENCE = 0.05
+PATIENCE = 0.03
 FORGET_AFTER = 90 * 86_400
 _FETCH = "import sys; from rotwatch.harness.commands.hook import fetch; fetch(sys.argv[1])"
 

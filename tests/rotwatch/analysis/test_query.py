@@ -75,6 +75,7 @@ def test_filters(text, expected):
         ("context=50000", "not a bucket"),
         ("week=2021-W53", "ISO week"),
         ("since=soon", "ISO 8601"),
+        ("since=30days", "such as 30d"),
         ("since=1d&since=2d", "one value"),
         ("min_tokens=-1", "whole number"),
         ("edges=5,5", "rising order"),
