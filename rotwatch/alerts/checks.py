@@ -5,6 +5,7 @@ past days again only when it is new or edited, or when attempts for those days a
 """
 
 import logging
+from datetime import timedelta
 
 import numpy as np
 from django.db import transaction
@@ -30,6 +31,9 @@ STALE_DAYS = 14
 # A day waits, for so many days at most, while it has this much more pending than is usual.
 MOST_WAITING_DAYS = 2
 UNUSUAL_PENDING = 0.2
+# A check is put off, for so long at most, while this many attempts arrive between two of them.
+MOST_PUT_OFF = timedelta(minutes=4)
+FILLING_ATTEMPTS = 5_000
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +41,8 @@ logger = logging.getLogger(__name__)
 def check_projects() -> None:
     for project in Project.objects.all():
         try:
-            check_project(project)
+            if not _is_filling(project):
+                check_project(project)
         except Exception:
             logger.exception("The alert check of project %s failed.", project.slug)
 
@@ -57,6 +62,18 @@ def check_project(project: Project) -> None:
     Heartbeat.objects.update_or_create(
         project=project, defaults={"checked_at": now, "checked_state": state}
     )
+
+
+def _is_filling(project: Project) -> bool:
+    """Half of an import can look like a fall, and would be replayed again with each new part."""
+    heartbeat, _ = Heartbeat.objects.get_or_create(project=project)
+    if heartbeat.seen_revision == project.revision:
+        return False
+    Heartbeat.objects.filter(pk=heartbeat.pk).update(seen_revision=project.revision)
+    # One write is whole, however large it is.
+    arrived = project.attempts.filter(revision__gt=heartbeat.seen_revision + 1)
+    waited = timezone.now() - (heartbeat.checked_at or project.created_at)
+    return waited < MOST_PUT_OFF and arrived[:FILLING_ATTEMPTS].count() == FILLING_ATTEMPTS
 
 
 def _last_settled_day(columns: Columns, today: int) -> int:

@@ -152,8 +152,10 @@ class Heartbeat(models.Model):
     """When a project's rules were last checked, and on which state of its attempts."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="alert_heartbeat")
-    checked_at = models.DateTimeField()
+    checked_at = models.DateTimeField(null=True)
     checked_state = models.TextField(blank=True)
+    # The project's revision when the job last came by, whether or not it then checked.
+    seen_revision = models.BigIntegerField(default=0)
 
 
 class Channel(models.Model):

@@ -125,8 +125,9 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("checked_at", models.DateTimeField()),
+                ("checked_at", models.DateTimeField(null=True)),
                 ("checked_state", models.TextField(blank=True)),
+                ("seen_revision", models.BigIntegerField(default=0)),
                 (
                     "project",
                     models.OneToOneField(

@@ -173,6 +173,20 @@ def test_one_broken_project_does_not_stop_the_others_and_shows_as_stopped(projec
     assert not services.health(other).checks_stopped
 
 
+@pytest.mark.parametrize(("minutes", "checked"), [(1, False), (5, True)])
+def test_a_check_waits_a_while_for_an_import_to_end(project, clock, monkeypatch, minutes, checked):
+    monkeypatch.setattr(checks, "FILLING_ATTEMPTS", 100)
+    history = records()
+    store_records(project, history[:100])
+    store_records(project, history[100:])
+    clock(minutes=minutes)
+    checks.check_projects()
+    assert project.alerts.exists() == checked
+    assert not services.health(project).checks_stopped
+    checks.check_projects()
+    assert project.alerts.get().kind == "regression"
+
+
 def test_filters_hide_the_alerts_that_they_rule_out(project):
     alert = raise_alert(project, slice={"model": "a"})
     assert services.open_alerts(project, Query().where({"model": "a"})) == [alert]
