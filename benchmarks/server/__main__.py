@@ -96,18 +96,19 @@ def measure_writes(fresh: Callable[[], Server], batches: Batches) -> None:
 
 
 @contextmanager
-def ingest_running(server: Server, batches: Batches, pause: float) -> Iterator[None]:
-    stopping = threading.Event()
+def ingest_running(server: Server, batches: Batches, pause: float) -> Iterator[list[float]]:
+    """Gives a list that gains an entry for each batch that is stored."""
+    stopping, sent = threading.Event(), []
 
     def send() -> None:
         client = Client(server)
         while not stopping.wait(pause):
-            client.send(batches.next())
+            sent.append(client.send(batches.next()))
 
     sender = threading.Thread(target=send)
     sender.start()
     try:
-        yield
+        yield sent
     finally:
         stopping.set()
         sender.join()
@@ -127,14 +128,15 @@ def measure_reads(server: Server, batches: Batches, attempts: int) -> None:
     }
     for load, pause in (("a batch a second", 1), ("batches without pause", 0)):
         for name, path in paths.items():
-            with ingest_running(server, batches, pause):
+            with ingest_running(server, batches, pause) as sent:
                 # Each filter is new and keeps nearly every attempt, which is the slowest case.
                 waits = [
                     client.timed(f"{path}min_tokens={rng.randrange(2000)}") for _ in range(READS)
                 ]
             median, p95 = (percentile(waits, share) * 1000 for share in (0.5, 0.95))
             figure = f"median {median:.0f} ms, p95 {p95:.0f} ms"
-            show(f"{name}, during {load}", figure, floor)
+            beside = f"{floor}; ingest {len(sent) * BATCH / sum(waits):,.0f}/s"
+            show(f"{name}, during {load}", figure, beside)
 
 
 def peak_memory(process: psutil.Process, work: Callable[[], object]) -> tuple[float, float]:
