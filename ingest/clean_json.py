@@ -34,6 +34,8 @@ def clean_attempts(body: bytes, limits: Limits, zone: tzinfo) -> list[Attempt] |
     """The valid attempts of an object, an array or JSON Lines. None if any needs a closer look."""
     try:
         attempts = _decode(body, limits)
+        if not 0 < len(attempts) <= limits.max_request_records:
+            return None
         msgspec.convert([each.occurred_at for each in attempts], list[CleanTime])
         for each in attempts:
             if each.occurred_at is not None:
@@ -42,8 +44,6 @@ def clean_attempts(body: bytes, limits: Limits, zone: tzinfo) -> list[Attempt] |
     except (ValueError, RecursionError):
         return None
     labels = set(chain.from_iterable(map(_labels_of, attempts))) - {None}
-    if not 0 < len(attempts) <= limits.max_request_records:
-        return None
     return attempts if all(is_clean_label(each) and each.strip() for each in labels) else None
 
 
