@@ -16,13 +16,20 @@ _ENCODINGS = ("", "identity", "gzip", "x-gzip")
 DRAINED_MULTIPLE = 4
 
 
+def declared_length(request: HttpRequest) -> int | None:
+    length = str(request.META.get("CONTENT_LENGTH") or "")
+    try:
+        return int(length) if length.isdecimal() else None
+    except ValueError:  # more digits than Python converts
+        return None
+
+
 def read_body(request: HttpRequest, limits: Limits) -> bytes:
     """The body, decompressed. It never holds more than the limit."""
     encoding = request.headers.get("Content-Encoding", "").strip().lower()
     if encoding not in _ENCODINGS:
         raise ApiError(415, f"Content-Encoding {encoding[:50]!r} is not supported. Use gzip.")
-    length = str(request.META.get("CONTENT_LENGTH") or "")
-    declared = int(length) if length.isdecimal() else None
+    declared = declared_length(request)
     most_drained = limits.max_request_bytes * DRAINED_MULTIPLE
     if declared and declared > most_drained:
         raise too_large(limits)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
+from ingest.api.body import declared_length
 from rotwatch.api.routing import API_PREFIXES
 
 LARGE_BYTES = 32_000
@@ -42,6 +43,5 @@ class RightOfWayMiddleware:
 
 
 def _is_large_write(request: HttpRequest) -> bool:
-    length = str(request.META.get("CONTENT_LENGTH", ""))[:20]
-    is_large = length.isdecimal() and int(length) >= LARGE_BYTES
+    is_large = (declared_length(request) or 0) >= LARGE_BYTES
     return is_large and request.path_info.startswith(API_PREFIXES)

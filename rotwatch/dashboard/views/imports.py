@@ -15,6 +15,7 @@ from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django_htmx.http import HttpResponseClientRefresh
 
+from ingest.api.body import declared_length
 from ingest.limits import current_limits
 from ingest.models import Project, Upload
 from ingest.removal import undo_import
@@ -66,8 +67,7 @@ def undo(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
 @project_view("editor")
 def upload(request: HttpRequest, project: Project) -> HttpResponse:
     limits = current_limits()
-    length = str(request.META.get("CONTENT_LENGTH", ""))
-    if length.isdecimal() and int(length) > limits.max_upload_bytes:
+    if (declared_length(request) or 0) > limits.max_upload_bytes:
         problem = f"That is more bytes than {limits.cite('max_upload_bytes')}. {_INSTEAD}"
         return _upload_form(request, OptionsForm(), problem, 413)
     with TemporaryFile() as spool:
