@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from datetime import UTC, tzinfo
+from itertools import chain, islice
 from pathlib import PurePath
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -11,12 +13,11 @@ import msgspec
 
 from ingest.formats.base import Document, FormatError, Unreadable
 from ingest.importing.checking import Refusal, check_document
-from ingest.importing.overlap import Match, TableMatcher
+from ingest.importing.overlap import TableMatcher
 from ingest.limits import MIB, LimitError, Limits, current_limits
 from ingest.record import Attempt
-from ingest.record.ids import values_hash
 from ingest.record.merging import Withdrawal
-from ingest.record.overlap import AnonymousRow, Choice, Matches, Overlap
+from ingest.record.overlap import Choice, EarlierTables, Overlap
 from ingest.record.receipts import Stored
 from ingest.record.threads import ThreadRecord, validate_thread
 
@@ -26,10 +27,6 @@ _CHUNK_BYTES = 4 * MIB
 _SPOOL_IN_MEMORY = 8 * MIB
 _WRITE_BYTES = 65_536
 _MOST_BAD_ROWS = 100
-EDITED_COPY_WARNING = (
-    "It has too many rows with no id, occurred_at or run_id to compare them with earlier imports,"
-    " so they are known only by this exact file: an edited copy of it will count again."
-)
 _encode_into = msgspec.json.Encoder().encode_into
 _decode = msgspec.json.Decoder(Attempt).decode
 
@@ -96,7 +93,7 @@ def run_import(
     on_progress: Callable[[ImportSummary], None] = lambda summary: None,
     thread_destination: ThreadDestination | None = None,
     withdraw: Withdraw | None = None,
-    match: Match | None = None,
+    earlier_tables: EarlierTables | None = None,
     overlap: Choice | None = None,
 ) -> ImportSummary:
     """Checks each document, and sends its records to the destinations in chunks.
@@ -110,7 +107,7 @@ def run_import(
     threads: list[ThreadRecord] = []
     file_of_thread: dict[str, str] = {}
     withdrawals: list[Withdrawal] = []
-    matcher = TableMatcher(match, overlap)
+    matcher = TableMatcher(earlier_tables, overlap, lambda: on_progress(summary))
 
     def send_threads(least_calls: int) -> None:
         if thread_destination and sum(len(each.calls) for each in threads) >= least_calls:
@@ -140,7 +137,7 @@ def run_import(
                     send_threads(_CHUNK_CALLS)
             with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
                 try:
-                    good, bad, anonymous = _spool(source, spool, summary, limits, zone, on_progress)
+                    good, bad = _spool(source, spool, matcher, summary, limits, zone, on_progress)
                 except (FormatError, LimitError) as error:
                     summary.unreadable.append(FileNote(source.name, str(error)))
                     continue
@@ -149,52 +146,46 @@ def run_import(
                 if bad and not partial:
                     summary.withheld += good
                     continue
-                matches = (
-                    matcher.matches(_storable(source.name, limits), anonymous)
-                    if anonymous
-                    else Matches()
-                )
-                if matches.undecided:
-                    summary.overlaps.append((source.name, matches.undecided))
+                if undecided := matcher.match(_storable(source.name, limits)):
+                    summary.overlaps.append((source.name, undecided))
                     continue
-                withdrawals.extend(Withdrawal(id, graded=True) for id in matches.removed)
                 summary.documents_by_format[source.format] += 1
                 summary.attempts_by_format[source.format] += good
                 withdrawals.extend(source.withdrawn)
                 spool.seek(0)
+                with_stored_id = matcher.renaming()
                 for line in spool:
-                    attempt = _decode(line)
-                    attempt.id = matches.ids.get(str(attempt.id), attempt.id)
-                    yield attempt, len(line)
+                    yield with_stored_id(_decode(line)), len(line)
 
-    for chunk in _chunks(accepted()):
-        summary.stored += destination(chunk)
-        on_progress(summary)
-    send_threads(1)
-    if withdraw:
-        for start in range(0, len(withdrawals), CHUNK_ATTEMPTS):
-            summary.withdrawn += withdraw(withdrawals[start : start + CHUNK_ATTEMPTS])
+    with closing(matcher):
+        for chunk in _chunks(accepted()):
+            summary.stored += destination(chunk)
+            on_progress(summary)
+        send_threads(1)
+        due = chain(withdrawals, (Withdrawal(id, graded=True) for id in matcher.removed_ids()))
+        while withdraw and (part := list(islice(due, CHUNK_ATTEMPTS))):
+            summary.withdrawn += withdraw(part)
     return summary
 
 
 def _spool(
     document: Document,
     spool: IO[bytes],
+    matcher: TableMatcher,
     summary: ImportSummary,
     limits: Limits,
     zone: tzinfo,
     on_progress: Callable[[ImportSummary], None],
-) -> tuple[int, int, list[AnonymousRow]]:
-    """Writes the good rows. Returns their count, that of the bad ones, and the anonymous ones."""
+) -> tuple[int, int]:
+    """Writes the good rows, and shows `matcher` the anonymous ones. Counts the good and the bad."""
     good = bad = 0
-    anonymous: list[AnonymousRow] = []
-    lines = bytearray()
+    lines, name = bytearray(), _storable(document.name, limits)
+    matcher.begin()
 
     def note(attempt: Attempt) -> None:
         # Tells the tables of one import apart when a later one is compared with them.
-        attempt.source_file = attempt.source_file or _storable(document.name, limits)
-        if len(anonymous) <= limits.max_request_records:
-            anonymous.append(AnonymousRow(str(attempt.id), values_hash(attempt), attempt.passed))
+        attempt.source_file = attempt.source_file or name
+        matcher.add(attempt)
 
     for result in check_document(document, limits, zone, note):
         if isinstance(result, Refusal):
@@ -215,10 +206,7 @@ def _spool(
         if summary.checked % CHUNK_ATTEMPTS == 0:
             on_progress(summary)
     spool.write(lines)
-    if len(anonymous) > limits.max_request_records:
-        document.warnings.append(EDITED_COPY_WARNING)
-        anonymous.clear()
-    return good, bad, anonymous
+    return good, bad
 
 
 def _storable(path: str, limits: Limits) -> str:

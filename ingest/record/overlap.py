@@ -1,37 +1,57 @@
-"""Matches a table's anonymous rows to those that earlier imports stored.
+"""What an import and its project tell each other about tables of anonymous rows.
 
-A row with no id, time or run is known only by its values. So a table that was saved again or has
-grown is recognised by holding every row of an earlier one. Any other overlap may as well be a
-second run of the same tasks, and only a person can say which.
+A row with no id, time or run is known only by its values.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterable
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
 Choice = Literal["replace", "add"]
-
-
-class AnonymousRow(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    id: str
-    values: Annotated[str, Meta(description="A hash of what a derived id is made of.")]
-    passed: bool | None
+ValuesHash = Annotated[
+    str, Meta(min_length=24, max_length=24, description="A hash of what a derived id is made of.")
+]
 
 
 class NewTable(msgspec.Struct):
-    name: str
-    rows: list[AnonymousRow]
-    overlap: Choice | None = None
+    """Some of the rows of a table that is being imported."""
+
+    values: list[ValuesHash]
+    known: Annotated[list[int], Meta(description="Numbers of imports to leave out.")] = []
 
 
-class EarlierTable(msgspec.Struct):
-    name: str
-    rows: list[AnonymousRow] = []
-    # Whether these are only the rows that it added to a table before it.
-    grown: bool = False
+class AnonymousRow(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    table: str
+    id: str
+    values: ValuesHash
+    passed: bool | None
+
+
+class EarlierImport(msgspec.Struct):
+    """An import that stored a row with the values of one in the new table."""
+
+    number: int
+    grown: Annotated[bool, Meta(description="Whether it added to a table before it.")]
+    resumed: Annotated[bool, Meta(description="Whether it is the one that asks, begun again.")]
+    cursor: Annotated[str, Meta(description="Where its rows begin.")]
+
+
+class EarlierImports(msgspec.Struct):
+    results: list[EarlierImport]
+
+
+class AnonymousRows(msgspec.Struct):
+    results: list[AnonymousRow]
+    cursor: Annotated[str | None, Meta(description="Where to go on; null on the last page.")]
+
+
+class EarlierTables(NamedTuple):
+    """Reads the anonymous rows that a project holds, here or on a server."""
+
+    find_imports: Callable[[NewTable], Iterable[EarlierImport]]
+    read_rows: Callable[[str], AnonymousRows]
 
 
 class Overlap(msgspec.Struct):
@@ -40,77 +60,3 @@ class Overlap(msgspec.Struct):
     earlier: str
     shared: int
     removed: int
-
-
-class Matches(msgspec.Struct):
-    ids: Annotated[
-        dict[str, str], Meta(description="A row's id -> the one it is stored under.")
-    ] = {}
-    removed: Annotated[list[str], Meta(description="Ids of replaced rows that are gone.")] = []
-    undecided: Overlap | None = None
-
-
-def match_table(table: NewTable, earlier: Sequence[EarlierTable]) -> Matches:
-    """Finds the stored id of each of the table's rows. `earlier` has the newest first."""
-    # Rows stored under their own id came from these very bytes, so they are settled.
-    own = {row.id for row in table.rows}
-    settled = {row.id for each in earlier for row in each.rows if row.id in own}
-    rows = [row for row in table.rows if row.id not in settled]
-    others = [
-        EarlierTable(each.name, left, each.grown)
-        for each in earlier
-        if (left := [row for row in each.rows if row.id not in own])
-    ]
-    ids: dict[str, str] = {}
-    for each in sorted(others, key=lambda each: -len(each.rows)):
-        pairs = _pairs(_unmatched(rows, ids), each.rows, any_outcome=False)
-        if len(pairs) == len(each.rows):
-            ids |= pairs
-            others.remove(each)
-    if table.overlap == "add":
-        return Matches(ids if len(ids) == len(rows) else {})
-    replaced, removed = dict(ids), list[str]()
-    first = None
-    while others:
-        left = _unmatched(rows, replaced)
-        closest = max(others, key=lambda each: _likeness(table.name, left, each))
-        pairs = _pairs(left, closest.rows, any_outcome=True)
-        # A few rows that are left over may resemble an unrelated table by chance.
-        few = len(pairs) < min(len(replaced), len(closest.rows) / 2)
-        if not pairs or (few and not closest.grown):
-            break
-        first = first or closest
-        others.remove(closest)
-        replaced |= pairs
-        kept = set(pairs.values())
-        removed += (row.id for row in closest.rows if row.id not in kept)
-    if first is None or table.overlap == "replace":
-        return Matches(replaced, removed)
-    return Matches(undecided=Overlap(first.name, len(replaced), len(removed)))
-
-
-def _likeness(name: str, rows: list[AnonymousRow], earlier: EarlierTable) -> tuple[int, bool, int]:
-    """Ranks by shared rows. Runs of the same tasks tie, and then name and outcomes decide."""
-    shared, agreeing = (len(_pairs(rows, earlier.rows, any_outcome=each)) for each in (True, False))
-    return shared, earlier.name == name, agreeing
-
-
-def _unmatched(rows: Iterable[AnonymousRow], ids: dict[str, str]) -> list[AnonymousRow]:
-    return [row for row in rows if row.id not in ids]
-
-
-def _pairs(
-    rows: Sequence[AnonymousRow], stored: Sequence[AnonymousRow], *, any_outcome: bool
-) -> dict[str, str]:
-    """Pairs rows of equal values: by equal outcome first, then with those that had none."""
-    waiting: defaultdict[tuple[str, bool | None], list[str]] = defaultdict(list)
-    for row in reversed(stored):
-        waiting[row.values, row.passed].append(row.id)
-    pairs: dict[str, str] = {}
-    for outcome in ("own", None, True, False) if any_outcome else ("own", None):
-        for row in _unmatched(rows, pairs):
-            if found := waiting.get(
-                (row.values, row.passed if isinstance(outcome, str) else outcome)
-            ):
-                pairs[row.id] = found.pop()
-    return pairs

@@ -14,12 +14,11 @@ from ingest.models import Import, Upload
 from ingest.models.leases import Lease
 from ingest.record import Attempt
 from ingest.record.merging import Withdrawal
-from ingest.record.overlap import Matches, NewTable
 from ingest.record.receipts import Stored
 from ingest.record.threads import ThreadRecord
 from ingest.record.times import to_microseconds
 from ingest.storage import table
-from ingest.storage.overlap import match_earlier_tables
+from ingest.storage.overlap import earlier_tables
 from ingest.storage.pruning import retention_cutoff
 from ingest.storage.relatives import find_relatives
 from ingest.storage.store import store
@@ -64,7 +63,7 @@ class Reading:
                 summary=self._summary,
                 thread_destination=self._store_threads,
                 withdraw=self._count_withdrawn if self._previewing else self._withdraw,
-                match=self._match,
+                earlier_tables=earlier_tables(self._project, self._upload.token),
                 overlap=options.overlap,
                 on_progress=lambda summary: self._show_progress(),
             )
@@ -119,9 +118,6 @@ class Reading:
             with suppress(FormatError, LimitError, IsADirectoryError), path.open("rb") as stream:
                 self._report.columns = preview_columns(stream, options)
                 self._report.columns_of = printable(path.name)
-
-    def _match(self, new: NewTable) -> Matches:
-        return match_earlier_tables(self._project, new, self._upload.made_import())
 
     def _count_withdrawn(self, withdrawals: list[Withdrawal]) -> int:
         return len(due_withdrawals(self._project, {each.id: each for each in withdrawals}))

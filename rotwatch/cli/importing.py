@@ -62,7 +62,7 @@ def _import(target: Target, paths: Sequence[Path], options: ReadOptions, partial
             summary=summary,
             thread_destination=target.send_threads,
             withdraw=target.withdraw,
-            match=target.match,
+            earlier_tables=target.earlier_tables,
         )
     except BaseException:
         if summary.sent:

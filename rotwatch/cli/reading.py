@@ -18,8 +18,8 @@ from ingest.importing.documents import (
     Withdraw,
     run_import,
 )
-from ingest.importing.overlap import Match
 from ingest.limits import LimitError, current_limits
+from ingest.record.overlap import EarlierTables
 from ingest.spelling import counted
 
 _LISTED = 20
@@ -115,7 +115,7 @@ def read_into(
     summary: ImportSummary | None = None,
     thread_destination: ThreadDestination | None = None,
     withdraw: Withdraw | None = None,
-    match: Match | None = None,
+    earlier_tables: EarlierTables | None = None,
 ) -> ImportSummary:
     """Runs an import under a progress bar."""
     from ingest.formats.registry import read_paths
@@ -150,7 +150,7 @@ def read_into(
                 summary=summary,
                 thread_destination=thread_destination,
                 withdraw=withdraw,
-                match=match,
+                earlier_tables=earlier_tables,
                 overlap=options.overlap,
                 on_progress=on_attempts,
             )

@@ -3,7 +3,7 @@
 import gzip
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import urlencode
 
@@ -20,6 +20,8 @@ _LONGEST_WAIT = 65
 _TIMEOUT = 300
 
 Parameters = Mapping[str, str] | Sequence[tuple[str, str]]
+# Makes a request's body of some of the records.
+Body = Callable[[Sequence[Any]], object]
 
 
 class RemoteError(click.ClickException):
@@ -56,20 +58,20 @@ class Remote:
         return self._call("POST", route, parameters, gzip.compress(msgspec.json.encode(body), 1))
 
     def post_in_parts(
-        self, route: str, records: Sequence[Any], parameters: Parameters = ()
+        self, route: str, records: Sequence[Any], parameters: Parameters = (), body: Body = list
     ) -> Iterator[tuple[Sequence[Any], Any]]:
         """Posts records, halving a request that is too large. Yields each part with its reply.
 
         The reply to one record that is too large by itself is the `RemoteError`.
         """
         try:
-            yield records, self.post(route, records, parameters)
+            yield records, self.post(route, body(records), parameters)
         except RemoteError as error:
             if error.cause.status != _TOO_LARGE:
                 raise
             if middle := len(records) // 2:
-                yield from self.post_in_parts(route, records[:middle], parameters)
-                yield from self.post_in_parts(route, records[middle:], parameters)
+                yield from self.post_in_parts(route, records[:middle], parameters, body)
+                yield from self.post_in_parts(route, records[middle:], parameters, body)
             else:
                 yield records, error
 

@@ -12,16 +12,21 @@ import msgspec
 
 from ingest.formats.base import ReadOptions
 from ingest.importing.documents import Destination, ThreadDestination, ThreadsRefusedError, Withdraw
-from ingest.importing.overlap import Match
 from ingest.record import Attempt
 from ingest.record.forks import FindRelatives, Relative, Relatives, ThreadSpan
 from ingest.record.merging import Withdrawal
-from ingest.record.overlap import Matches, NewTable
+from ingest.record.overlap import (
+    AnonymousRows,
+    EarlierImport,
+    EarlierImports,
+    EarlierTables,
+    NewTable,
+)
 from ingest.record.receipts import Stored
 from ingest.record.threads import ThreadRecord
 from rotwatch.cli.database import DEFAULT_PROJECT, find_project, open_database
 from rotwatch.cli.installation import require_full_package
-from rotwatch.cli.remote import Remote, RemoteError
+from rotwatch.cli.remote import Body, Remote, RemoteError
 
 if TYPE_CHECKING:
     from ingest.models import Import, Project
@@ -51,7 +56,7 @@ class Target(NamedTuple):
     send_attempts: Destination
     send_threads: ThreadDestination
     withdraw: Withdraw
-    match: Match | None
+    earlier_tables: EarlierTables | None
     find_relatives: FindRelatives | None
     # One of these is None.
     project: "Project | None" = None
@@ -114,7 +119,7 @@ def _here(project: "Project", name: str, token: uuid.UUID) -> Target:
 
     from django.conf import settings
 
-    from ingest.storage.overlap import match_earlier_tables
+    from ingest.storage.overlap import earlier_tables
     from ingest.storage.relatives import find_relatives
     from ingest.storage.store import store
     from ingest.storage.threads import store_threads
@@ -134,9 +139,7 @@ def _here(project: "Project", name: str, token: uuid.UUID) -> Target:
         lambda attempts: store(project, attempts, source()),
         lambda threads: store_threads(project, threads, source()),
         lambda withdrawals: withdraw(project, withdrawals, source()),
-        lambda table: match_earlier_tables(
-            project, table, project.imports.filter(token=token).first()
-        ),
+        earlier_tables(project, token),
         lambda spans: find_relatives(project, spans),
         project=project,
     )
@@ -157,7 +160,7 @@ def _on_server(remote: Remote, name: str, token: uuid.UUID) -> Target:
         sender.send_attempts,
         sender.send_threads if current else lambda threads: Stored(),
         sender.withdraw if current else lambda withdrawals: 0,
-        sender.match if current else None,
+        EarlierTables(sender.find_imports, sender.read_rows) if current else None,
         sender.find_relatives if current else None,
         remote=remote,
     )
@@ -187,8 +190,15 @@ class _Sender(NamedTuple):
     def withdraw(self, withdrawals: Sequence[Withdrawal]) -> int:
         return sum(int(each["withdrawn"]) for each in self._replies("withdrawals", withdrawals))
 
-    def match(self, table: NewTable) -> Matches:
-        return msgspec.convert(self.remote.post("overlaps", table, self.import_parameters), Matches)
+    def find_imports(self, table: NewTable) -> Iterator[EarlierImport]:
+        replies = self._replies(
+            "overlaps", table.values, lambda part: NewTable(list(part), table.known)
+        )
+        for reply in replies:
+            yield from msgspec.convert(reply, EarlierImports).results
+
+    def read_rows(self, cursor: str) -> AnonymousRows:
+        return msgspec.convert(self.remote.get("overlaps", {"cursor": cursor}), AnonymousRows)
 
     def find_relatives(self, spans: list[ThreadSpan]) -> list[Relative]:
         found: dict[str, Relative] = {}
@@ -199,8 +209,8 @@ class _Sender(NamedTuple):
                     found |= {each.id: each for each in msgspec.convert(reply, Relatives).results}
         return list(found.values())
 
-    def _replies(self, route: str, records: Sequence[object]) -> Iterator[Any]:
-        for _, reply in self.remote.post_in_parts(route, records, self.import_parameters):
+    def _replies(self, route: str, records: Sequence[object], body: Body = list) -> Iterator[Any]:
+        for _, reply in self.remote.post_in_parts(route, records, self.import_parameters, body):
             if isinstance(reply, RemoteError):
                 raise reply
             yield reply

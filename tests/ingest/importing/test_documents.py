@@ -1,7 +1,6 @@
 from ingest.formats.base import Document, FormatError, Row, Unreadable
 from ingest.importing import documents
-from ingest.importing.documents import EDITED_COPY_WARNING, run_import
-from ingest.limits import Limits
+from ingest.importing.documents import run_import
 from ingest.record.receipts import Stored
 from tests.support.api import record
 
@@ -44,13 +43,3 @@ def test_a_file_that_breaks_half_way_stores_nothing_even_if_partial():
     summary, chunks = run(Document("cut", "csv", rows()), Unreadable("x", "Unknown."), partial=True)
     assert chunks == []
     assert [note.message for note in summary.unreadable] == ["Cut short.", "Unknown."]
-
-
-def test_too_many_rows_known_only_by_their_file_bring_a_warning():
-    tables = (
-        table("bare.csv", {}, {}),
-        table("few.csv", {}),
-        table("runs.csv", *[{"run_id": "r"}] * 2),
-    )
-    summary, _ = run(*tables, limits=Limits(max_request_records=1))
-    assert [(n.file, n.message) for n in summary.warnings] == [("bare.csv", EDITED_COPY_WARNING)]

@@ -6,18 +6,27 @@ import pytest
 from click.testing import CliRunner
 from django.utils import timezone
 
-from ingest.models import Import, StoredAttempt
+from ingest.importing import overlap as matching
+from ingest.models import Import, Project, StoredAttempt
+from ingest.record.ids import values_hash
+from ingest.storage import overlap as stored_rows
 from ingest.storage.removal import undo_import
 from ingest.storage.store import store
 from rotwatch.cli.group import rotwatch
-from tests.support.api import attempt
+from tests.support.api import Api, attempt
 
 HEADER = "task_id,context_tokens,passed"
 TEN = [f"t{number // 2},8000,{number % 3 > 0}" for number in range(10)]
 
 
-@pytest.fixture
-def load(db, tmp_path):
+@pytest.fixture(params=["in one part", "in many parts"])
+def load(request, db, tmp_path, monkeypatch):
+    if request.param == "in many parts":
+        monkeypatch.setenv("ROTWATCH_MAX_REQUEST_RECORDS", "3")
+        monkeypatch.setattr(stored_rows, "_PAGE_ROWS", 2)
+        monkeypatch.setattr(matching, "_ROWS_A_QUESTION", 3)
+        monkeypatch.setattr(matching, "_ROWS_A_WRITE", 4)
+
     def run(rows, *flags, name="runs.csv", end="\n", header=HEADER):
         (tmp_path / name).write_text(end.join([header, *rows, ""]), newline="")
         return CliRunner().invoke(rotwatch, ["import", str(tmp_path / name), *flags])
@@ -71,6 +80,26 @@ def test_files_of_one_import_are_separate_runs_unless_they_are_copies(db, tmp_pa
     for _ in range(2):
         assert CliRunner().invoke(rotwatch, ["import", str(tmp_path)]).exit_code == 0
         assert stored() == sorted(TEN + TEN[1:])
+
+
+def test_two_runs_cannot_both_fill_in_the_same_waiting_rows(load, tmp_path):
+    load([f"t{n},8000," for n in range(4)])
+    first, second = ([f"t{n},8000,{passed}" for n in range(4)] for passed in (True, False))
+    (tmp_path / "second.csv").write_text("\n".join([HEADER, *second]))
+    assert load(first, str(tmp_path / "second.csv")).exit_code == 0
+    assert stored() == sorted(first + second)
+
+
+def test_a_key_that_only_sends_reads_no_table_but_one_whose_row_it_knows(load):
+    load(TEN)
+    api = Api(Project.objects.get(slug="default"), "ingest")
+    stranger = Api(Project.objects.create(slug="other", name="Other"), "ingest")
+    known, unknown = (values_hash(attempt(task_id=task)) for task in ("t0", "x"))
+    assert api.post("overlaps", {"values": [unknown]}).json() == {"results": []}
+    [found] = api.post("overlaps", {"values": [known]}).json()["results"]
+    assert api.get("overlaps", cursor=found["cursor"]).json()["results"][0][2:] == [known, False]
+    for asker, cursor in ((api, ""), (api, "x" + found["cursor"]), (stranger, found["cursor"])):
+        assert asker.get("overlaps", cursor=cursor).status_code == 400
 
 
 def test_rows_with_a_time_are_never_taken_for_anonymous_ones(load):

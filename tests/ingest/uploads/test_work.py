@@ -68,6 +68,25 @@ def test_an_outage_leaves_the_upload_to_be_resumed_and_counts_nothing_twice(
     assert not UploadChunk.objects.exists()
 
 
+def test_a_resumed_upload_goes_on_filling_in_an_earlier_tables_outcomes(project, monkeypatch):
+    def outage():
+        raise OperationalError("the database is away")
+
+    waiting = hold(project, TABLE.replace(b"yes", b""))
+    work.read_if_small(waiting)
+    work.confirm(waiting, partial=False)
+    monkeypatch.setattr(documents, "CHUNK_ATTEMPTS", 4)
+    graded = hold(project)
+    work.read_if_small(graded)
+    before_second_chunk(monkeypatch, outage)
+    with pytest.raises(OperationalError):
+        work.confirm(graded, partial=False)
+    assert project.attempts.filter(passed=True).count() == 4
+    lapse()
+    work.read_waiting()
+    assert list(project.attempts.values_list("passed", flat=True)) == [True] * 10
+
+
 def test_a_worker_that_was_overtaken_stores_no_more(project, confirmed, monkeypatch):
     before_second_chunk(monkeypatch, lambda: (lapse(), Lease(work.waiting(), confirmed.pk)))
     work.read_waiting()

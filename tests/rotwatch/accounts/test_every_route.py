@@ -21,7 +21,7 @@ VIEWERS_MAY_POST = {"/p/acme/settings/leave/"}
 READ_KEYS_MAY_POST = {"/api/v1/alerts/backtest"}
 SENT = ("attempts", "threads", "withdrawals", "overlaps", "relatives", "probe-runs")
 INGEST_KEYS_MAY = {
-    "GET": {"/api/v1/project", "/api/v1/budget"},
+    "GET": {"/api/v1/project", "/api/v1/budget", "/api/v1/overlaps"},
     "POST": {*(f"/api/v1/{name}" for name in SENT), "/v1/traces", "/v1/logs"},
     "PATCH": {"/api/v1/attempts", "/api/v1/attempts/named"},
 }

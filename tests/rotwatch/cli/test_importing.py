@@ -85,3 +85,15 @@ def test_a_request_that_is_too_large_is_sent_in_parts_and_a_copy_is_known(tmp_pa
             "default: 0 created, 0 updated" in run(short.copy("c").save(tmp_path), *remote).stdout
         )
         assert [each["run_id"] for each in server.get("threads")["results"]] == ["short"]
+
+
+@pytest.mark.slow
+def test_a_table_larger_than_any_request_is_known_again_over_http(tmp_path, table):
+    rows = ["task_id,context_tokens,passed", *(f"t{n},8000,true" for n in range(400))]
+    with closing(Server(tmp_path / "data", ROTWATCH_MAX_REQUEST_BYTES="6000")) as server:
+        key = server.run("key", "create", "default", "--scope", "ingest").stdout.strip()
+        remote = ["--url", server.start().url, "--key", key]
+        assert "default: 400 created" in run(table("\n".join(rows)), *remote).stdout
+        grown = table("\r\n".join([*rows, "new,1,false"]))
+        assert "default: 1 created, 0 updated, 400 unchanged" in run(grown, *remote).stdout
+        assert "--overlap replace" in run(table("\n".join(rows[:-5])), *remote).stderr
