@@ -153,6 +153,7 @@ class OneAttempt(KeyedView):
 
     @documented("delete_attempt", "Delete one attempt", status=204)
     def delete(self, request: Request, id: str) -> Response:
+        """Deletes at once. `budget/preview` says beforehand whether a budget would change."""
         found = self.project.attempts.filter(key=str(self._find(id).id))
         delete_attempts(self.project, list(found.values_list("pk", flat=True)))
         return Response(status=204)

@@ -14,12 +14,13 @@ from ingest.api.base import KeyedView
 from ingest.api.errors import ApiError
 from ingest.api.schema import documented
 from ingest.models import Scope
+from ingest.storage.table import pks_by_key
 from rotwatch.analysis.compare.remedies import Observed, observe_remedies
 from rotwatch.analysis.trials.report import TrialReport
 from rotwatch.analysis.trials.result import DEFAULT_RUNS
 from rotwatch.api.base import FILTER_PARAMETERS, FilteredView
 from rotwatch.remedies import models, services
-from rotwatch.remedies.services import RestartBudget, TrialPreview
+from rotwatch.remedies.services import BudgetChange, RestartBudget, TrialPreview
 
 Tokens = Annotated[int, Meta(ge=models.MIN_TOKENS, le=models.MAX_TOKENS)]
 Share = Annotated[float, Meta(ge=models.MIN_SHARE, le=models.MAX_SHARE)]
@@ -56,6 +57,10 @@ class TrialChange(msgspec.Struct, forbid_unknown_fields=True):
 
 class TrialList(msgspec.Struct):
     results: list[TrialReport]
+
+
+class BudgetChanges(msgspec.Struct):
+    results: list[BudgetChange]
 
 
 class ObservedList(msgspec.Struct):
@@ -113,6 +118,24 @@ class BudgetView(_ValidatingView):
     def delete(self, request: Request) -> Response:
         services.clear_budget(self.project, self.model())
         return self.get(request)
+
+
+class BudgetPreviewView(KeyedView):
+    @documented(
+        "preview_budget",
+        "See which budgets deleting some attempts would change",
+        response=BudgetChanges,
+        parameters=[
+            OpenApiParameter("without", required=True, many=True, description="An attempt's id.")
+        ],
+    )
+    def get(self, request: Request) -> Response:
+        self.refuse_other_parameters("without")
+        ids = set(request.query_params.getlist("without"))
+        pks = pks_by_key(self.project, [id for id in ids if "\0" not in id])
+        if not ids or len(pks) < len(ids):
+            raise ApiError.bad_field("without", "Expected the id of a stored attempt in each.")
+        return Response(BudgetChanges(services.preview_deletion(self.project, pks)))
 
 
 class TrialsView(_ValidatingView):
@@ -176,6 +199,7 @@ class RemediesView(FilteredView):
 
 urlpatterns = [
     path("budget", BudgetView.as_view()),
+    path("budget/preview", BudgetPreviewView.as_view()),
     path("trials", TrialsView.as_view()),
     path("trials/<str:name>", TrialView.as_view()),
     path("trials/<str:name>/preview", TrialPreviewView.as_view()),

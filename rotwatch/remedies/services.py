@@ -9,8 +9,10 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, OperationalError, transaction
+from numpy.typing import ArrayLike
 
 from ingest.models import Project
 from rotwatch.analysis.query.buckets import tokens_label
@@ -222,6 +224,13 @@ def budget_changes(project: Project, remaining: Columns, share: float) -> list[B
             after = _measured_or_default(_read_budget(remaining, trials, share, model))
             changes.append(BudgetChange(model, before, after))
     return [change for change in changes if change.before != change.after]
+
+
+def preview_deletion(project: Project, pks: ArrayLike) -> list[BudgetChange]:
+    """Returns how the budgets would move without the attempts that have these primary keys."""
+    columns = load_columns(project)
+    remaining = columns.take(~np.isin(columns.pk, pks))
+    return [] if remaining is columns else budget_changes(project, remaining, project.budget_share)
 
 
 def set_budgets(project: Project) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """What a change would do to the budgets that harnesses receive, in words. Empty for nothing."""
 
 import msgspec
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ingest.models import Project
@@ -27,12 +26,7 @@ def trial_warnings(project: Project, report: TrialReport) -> dict[str, str]:
 
 def deletion_warning(project: Project, pks: ArrayLike) -> str:
     """Returns the warning for deleting the attempts with these primary keys."""
-    columns = load_columns(project)
-    remaining = columns.take(~np.isin(columns.pk, pks))
-    if remaining is columns:
-        return ""
-    changes = services.budget_changes(project, remaining, project.budget_share)
-    return _sentence("Without these attempts, the", changes)
+    return _sentence("Without these attempts, the", services.preview_deletion(project, pks))
 
 
 def settings_warning(project: Project, changed: Project) -> str:

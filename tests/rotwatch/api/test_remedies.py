@@ -164,6 +164,26 @@ def test_late_outcomes_may_still_bring_a_winner(api, project):
     assert budget(api) == (48_000, "measured")
 
 
+def test_the_preview_of_deleting_attempts_gives_the_budget_that_follows(api, project):
+    rates = {32_000: 9, 64_000: 9, 128_000: 4}
+    records = [
+        {"id": f"{size}/{n}", "task_id": f"t{n % 12}", "assigned_tokens": size}
+        | {"passed": n // 12 < rate}
+        for size, rate in rates.items()
+        for n in range(120)
+    ]
+    store_records(project, records)
+    longest = [f"128000/{n}" for n in range(120)]
+    assert api.get("budget/preview", without=longest[0]).json() == {"results": []}
+    [change] = api.get("budget/preview", without=longest).json()["results"]
+    assert api.get("budget").json() == change["before"] != change["after"]
+    for each in longest:
+        api.delete(f"attempts/{each}")
+    assert api.get("budget").json() == change["after"]
+    for unknown in ([], ["32000/1", longest[0]], ["\0"]):
+        assert api.get("budget/preview", without=unknown).status_code == 400
+
+
 def test_a_preview_says_what_would_change_and_changes_nothing(api):
     api.post("trials", {"restart_at": 20_000, "name": "t", "model": "m"})
     assert changes(api, "stop") == changes(api, "delete") == {"m": (20_000, 32_000)}
