@@ -10,10 +10,12 @@ from rotwatch.charts.formats import (
     DIRECTION_CONTROLS,
     RIGHT_TO_LEFT,
     RIGHT_TO_LEFT_PHRASE,
+    left_to_right,
     spelled_out,
 )
 
 _FIELD_VALUES = re.compile(r'(\svalue="[^"]*"|<textarea\b[^<]*)')
+_TOOLTIP = re.compile(r'\stitle="[^"]*"')
 _ATTRIBUTES = r'(?:[^>"]|"[^"]*")*+>'
 # Tags, together with the text of those that cannot hold a `<bdi>` or are one.
 _MARKUP = (
@@ -37,7 +39,9 @@ def with_stable_direction(html: str) -> str:
 
 
 def _isolated(found: re.Match[str]) -> str:
-    return f"<bdi>{found[0]}</bdi>" if found["phrase"] else found[0]
+    if found["phrase"]:
+        return f"<bdi>{found[0]}</bdi>"
+    return found[0] if found["raw"] else _TOOLTIP.sub(lambda tip: left_to_right(tip[0]), found[0])
 
 
 class TextDirectionMiddleware:

@@ -16,7 +16,7 @@ HEBREW, ARABIC = "מודל חדש", "نموذج"
         f"<p>[{ARABIC}] does worse than [{HEBREW}]: −7.5 points</p>",
         f"[{HEBREW} 2.1] (12), [{ARABIC}_3], 14 attempts",
         f"[{HEBREW}] 55.5%, [{HEBREW}] 64K, [{HEBREW}] 1,200",
-        f'<a title="a > {HEBREW}">[{HEBREW}, {ARABIC}]</a>',
+        f'<a href="a > {HEBREW}">[{HEBREW}, {ARABIC}]</a>',
         f'<option value="{HEBREW}">{HEBREW}</option><option value="x"><b>[{HEBREW}]</b>',
         f"<title>{HEBREW}</title><textarea>{HEBREW}</textarea><bdi>{HEBREW}</bdi>",
         f'<script>a < b ? "{HEBREW}" : 1</script>[{HEBREW}]',
@@ -25,6 +25,12 @@ HEBREW, ARABIC = "מודל חדש", "نموذج"
 def test_each_phrase_is_isolated_where_a_page_may_hold_a_tag(expected):
     html = expected.replace("[", "").replace("]", "")
     assert with_stable_direction(html) == expected.replace("[", "<bdi>").replace("]", "</bdi>")
+
+
+def test_a_tooltip_returns_to_left_to_right_after_a_name():
+    tag = '<input value="{}" title="{}: 12 of 40">'
+    marked = tag.format(HEBREW, f"{HEBREW}\u200e")
+    assert with_stable_direction(tag.format(HEBREW, HEBREW)) == marked
 
 
 def test_a_comparison_isolates_the_names_in_its_sentence(project, viewer):
