@@ -4,6 +4,8 @@ import email
 import email.policy
 import json
 import socketserver
+import ssl
+import subprocess
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
@@ -91,6 +93,17 @@ class _Hook(BaseHTTPRequestHandler):
         pass
 
 
+def self_signed(folder, name):
+    """A server's TLS context, whose certificate is `folder / "cert"`. `name` is as `DNS:a.test`."""
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
+    subject = f"-subj /CN=receiver -addext subjectAltName={name}"
+    command = ["openssl", *request.split(), *subject.split()]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "cert", folder / "key")
+    return tls
+
+
 def http_receiver(tls=None):
     """`.answers` holds the next statuses, or functions of the handler; after them it is 200."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Hook)
@@ -104,9 +117,16 @@ def http_receiver(tls=None):
 class _Smtp(socketserver.StreamRequestHandler):
     def handle(self):
         self.wfile.write(b"220 ready\r\n")
-        for line in self.rfile:
+        while line := self.rfile.readline():
             self.server.commands.append(line.decode("latin-1").strip())
             answer = {b"EHLO": b"250-hi\r\n250 AUTH PLAIN", b"AUTH": b"235 ok", b"QUIT": b"221 bye"}
+            if self.server.starttls:
+                answer[b"EHLO"] = b"250-hi\r\n250-STARTTLS\r\n250 AUTH PLAIN"
+            if line.upper().startswith(b"STARTTLS"):
+                self.wfile.write(b"220 go on\r\n")
+                self.request = self.server.starttls.wrap_socket(self.request, server_side=True)
+                self.setup()
+                continue
             if line.upper().startswith(b"RCPT"):
                 address = line.decode().partition("<")[2].rpartition(">")[0]
                 if refusals := self.server.refusals.get(address):
@@ -119,9 +139,12 @@ class _Smtp(socketserver.StreamRequestHandler):
             self.wfile.write(answer.get(line[:4].upper(), b"250 ok") + b"\r\n")
 
 
-def smtp_receiver():
+def smtp_receiver(tls=None, starttls=None):
     """`.refusals` holds each address's next codes; `.reached` lists the addresses taken."""
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Smtp)
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+    server.starttls = starttls
     server.commands, server.mails, server.reached, server.refusals = [], [], [], {}
     return _serving(server)
 

@@ -1,4 +1,5 @@
 import base64
+import shutil
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.support.alerts import (
     mail_settings,
     mails,
     raise_alert,
+    self_signed,
     smtp_receiver,
 )
 
@@ -108,3 +110,22 @@ def test_a_password_is_never_sent_in_the_clear_unasked(project, smtp, security, 
     given = mail_settings(smtp, security=security, username="me", password="s3cret")
     assert words in send_test(add_channel(project, "email", **given))
     assert not any(command.startswith("AUTH") for command in smtp.commands)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+@pytest.mark.parametrize(
+    ("name", "trusted", "sent"),
+    [("IP:127.0.0.1", True, True), ("IP:127.0.0.1", False, False), ("DNS:a.test", True, False)],
+)
+def test_mail_and_password_go_only_to_a_server_whose_certificate_holds(
+    project, settings, tmp_path, monkeypatch, security, name, trusted, sent
+):
+    allow_private(settings)
+    if trusted:
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+    with smtp_receiver(**{security: self_signed(tmp_path, name)}) as smtp:
+        given = mail_settings(smtp, security=security, username="me", password="s3cret")
+        failure = send_test(add_channel(project, "email", **given))
+    assert failure is None if sent else "TLS certificate" in failure
+    assert any(each.startswith("AUTH") for each in smtp.commands) == bool(mails(smtp)) == sent

@@ -1,6 +1,4 @@
 import shutil
-import ssl
-import subprocess
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -13,7 +11,7 @@ from rotwatch.alerts.channels import base
 from rotwatch.alerts.deliveries import deliver_due, send_test
 from rotwatch.alerts.inputs import InputError
 from rotwatch.alerts.models import Delivery
-from tests.support.alerts import add_channel, http_receiver, raise_alert
+from tests.support.alerts import add_channel, http_receiver, raise_alert, self_signed
 
 
 def test_the_reference_library_verifies_the_signature(project, hook, receiver):
@@ -66,12 +64,7 @@ def test_a_receiver_that_drips_its_answer_is_cut_off(hook, receiver, monkeypatch
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
 def test_tls_is_verified_against_the_name(project, receiver, names, tmp_path, monkeypatch):
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
-    subject = "-subj /CN=hooks.test -addext subjectAltName=DNS:hooks.test"
-    command = ["openssl", *request.split(), *subject.split()]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    tls = self_signed(tmp_path, "DNS:hooks.test")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
     names["hooks.test"] = names["other.test"] = ["127.0.0.1"]
     with http_receiver(tls) as secure:
