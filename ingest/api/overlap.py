@@ -14,6 +14,8 @@ from ingest.models import Scope
 from ingest.record.overlap import AnonymousRows, EarlierImports, NewTable
 from ingest.storage.overlap import find_imports, read_rows
 
+_FOREIGN_CURSOR = "Expected a cursor that this route gave."
+
 
 class Overlaps(KeyedView):
     scopes = {"GET": [Scope.READ, Scope.INGEST], "POST": [Scope.INGEST]}
@@ -31,7 +33,10 @@ class Overlaps(KeyedView):
         table: NewTable = self.json_body(NewTable)
         source = joined_import(self, current_limits(), begin=False)
         others = self.project.imports.exclude(pk=source.pk if source else 0)
-        return Response(EarlierImports(find_imports(self.project, others, table)))
+        try:
+            return Response(EarlierImports(find_imports(self.project, others, table)))
+        except BadSignature:
+            raise ApiError.bad_field("grown_from", _FOREIGN_CURSOR) from None
 
     @documented(
         "read_overlap",
@@ -44,4 +49,4 @@ class Overlaps(KeyedView):
         try:
             return Response(read_rows(self.project, request.query_params.get("cursor", "")))
         except BadSignature:
-            raise ApiError.bad_field("cursor", "Expected one that this route gave.") from None
+            raise ApiError.bad_field("cursor", _FOREIGN_CURSOR) from None

@@ -85,7 +85,7 @@ class TableMatcher:
 
     def removed_ids(self) -> Iterator[str]:
         """Yields the ids of the rows that replaced tables had, and their replacements lack."""
-        return self._pairs.removed_ids()
+        return self._pairs.removed_ids(list(self._own_by_content.values()))
 
     def _write(self) -> None:
         self._pairs.add(self._unwritten)
@@ -133,7 +133,7 @@ class TableMatcher:
             if paired < unsettled:
                 pairs.forget_pairs()
             return None
-        replaced: list[Likeness] = []
+        replaced: list[int] = []
         while alike := pairs.likeness(tables):
             closest = max(alike, key=lambda each: self._rank(name, each))
             # A few rows that are left over may resemble an unrelated table by chance.
@@ -141,13 +141,28 @@ class TableMatcher:
             if few and not self._tables[closest.table].made_by.grown:
                 break
             paired += pairs.pair(closest.table, any_outcome=True)
-            replaced.append(closest)
+            replaced.append(closest.table)
+        superseded = set(replaced).union(*(self._additions(each, name) for each in replaced))
         if replaced and self._choice is None:
-            removed = sum(each.rows - each.shared for each in replaced)
-            return Overlap(self._tables[replaced[0].table].name, paired, removed)
-        for each in replaced:
-            pairs.remove_unpaired(each.table)
+            removed = sum(map(pairs.count_unpaired, superseded))
+            return Overlap(self._tables[replaced[0]].name, paired, removed)
+        for table in superseded:
+            pairs.remove_unpaired(table)
         return None
+
+    def _additions(self, original: int, new_name: str) -> Iterator[int]:
+        """Yields the tables of the rows that later imports added to a table as it grew."""
+        assert self._earlier
+        made_by, name = self._tables[original]
+        for later in self._earlier.find_imports(NewTable([], grown_from=made_by.cursor)):
+            if later.resumed:
+                continue
+            if later.number not in self._imports_read:
+                self._read(self._earlier, later)
+            for number, table in self._tables.items():
+                # A file of another name may be a run of its own, or a collection of runs.
+                if table.made_by.number == later.number and table.name in (name, new_name):
+                    yield number
 
     def _rank(self, name: str, likeness: Likeness) -> tuple[object, ...]:
         """Ranks by shared rows. Runs of the same tasks tie, and then name and outcomes decide."""

@@ -111,6 +111,10 @@ class RowPairs:
         given = {"new": self.new, "old": _as_json(tables)}
         return list(map(Likeness._make, self._database.execute(_LIKENESS, given)))
 
+    def count_unpaired(self, table: int) -> int:
+        query = "SELECT count(*) FROM unpaired WHERE source = ?"
+        return int(self._database.execute(query, (table,)).fetchone()[0])
+
     def remove_unpaired(self, table: int) -> None:
         for statement in (
             "INSERT OR IGNORE INTO removed SELECT id FROM unpaired WHERE source = ?",
@@ -140,8 +144,14 @@ class RowPairs:
             (self.new,),
         )
 
-    def removed_ids(self) -> Iterator[str]:
-        return (id for (id,) in self._database.execute("SELECT id FROM removed"))
+    def removed_ids(self, kept_tables: Collection[int]) -> Iterator[str]:
+        """Yields the ids of the removed rows, but for those that one of `kept_tables` has."""
+        found = self._database.execute(
+            "SELECT id FROM removed WHERE id NOT IN (SELECT coalesce(stored_id, id) FROM rows"
+            " WHERE source IN (SELECT value FROM json_each(?)))",
+            (_as_json(kept_tables),),
+        )
+        return (id for (id,) in found)
 
     def _index(self) -> None:
         # Not from the start, since most imports have nothing to be compared with.

@@ -20,6 +20,9 @@ class NewTable(msgspec.Struct):
 
     values: list[ValuesHash]
     known: Annotated[list[int], Meta(description="Numbers of imports to leave out.")] = []
+    grown_from: Annotated[
+        str | None, Meta(description="An import's cursor: finds those that hold all its rows too.")
+    ] = None
 
 
 class AnonymousRow(msgspec.Struct, array_like=True, frozen=True, gc=False):

@@ -23,6 +23,7 @@ from ingest.record.overlap import (
 )
 from ingest.record.rows import from_row
 from ingest.record.times import to_microseconds
+from ingest.storage.sharing import count_shared
 from ingest.storage.table import one_moment
 
 _DERIVED_ID = re.compile(r"([0-9a-f]{24})(?:-[0-9]+)?")
@@ -56,11 +57,13 @@ def earlier_tables(project: Project, token: uuid.UUID) -> EarlierTables:
 def find_imports(
     project: Project, among: QuerySet[Import], table: NewTable, resumed: Import | None = None
 ) -> list[EarlierImport]:
-    """Finds the imports that share a row with a table."""
-    numbers = set(among.values_list("pk", flat=True)).difference(table.known)
+    """Finds the imports that share a row with a table, or grew from the import that it names."""
+    candidates = set(among.values_list("pk", flat=True))
+    wanted = set(table.values)
+    sharing = _grown_from(project, table.grown_from) if table.grown_from else set()
+    numbers = (candidates if wanted else candidates & sharing).difference(table.known)
     if not numbers:
         return []
-    wanted, sharing = set(table.values), set[int]()
     first_pks: dict[int, int] = {}
     last_pks: dict[int, int] = {}
     attempts = project.attempts.filter(import_id__range=(min(numbers), max(numbers)))
@@ -83,7 +86,7 @@ def find_imports(
             resumed is not None and number == resumed.pk,
             _signer(project).sign_object(_Cursor(number, first_pks[number], last_pks[number])),
         )
-        for number in sorted(sharing)
+        for number in sorted(sharing & first_pks.keys())
     ]
 
 
@@ -112,6 +115,15 @@ def read_rows(project: Project, cursor: str) -> AnonymousRows:
         return AnonymousRows(found, None)
     rest = place._replace(first_pk=rows[-1][-1] + 1)
     return AnonymousRows(found, _signer(project).sign_object(rest))
+
+
+def _grown_from(project: Project, cursor: str) -> set[int]:
+    """Returns the numbers of the imports that brought every attempt of the cursor's import."""
+    place = _Cursor(*_signer(project).unsign_object(cursor))
+    if (original := project.imports.filter(pk=place.import_id).first()) is None:
+        return set()
+    size = project.attempts.filter(import_id=original.pk).count()
+    return {number for number, shared in count_shared(original).items() if shared >= size > 0}
 
 
 def _may_be_anonymous(attempts: QuerySet[StoredAttempt], project: Project) -> QuerySet[Any]:

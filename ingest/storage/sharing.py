@@ -1,7 +1,7 @@
 """Attempts that several imports brought. Each stays until the last of those is undone."""
 
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 import msgspec
@@ -22,6 +22,15 @@ def record_shared(source: Import, keys: Collection[str]) -> None:
 def staying_after_undo(source: Import) -> set[int]:
     """Returns the row ids of the attempts that a later import brought too."""
     return {pk for _, pks in _shared_since(source) for pk in pks}
+
+
+def count_shared(source: Import) -> Counter[int]:
+    """Counts, for each later import, the attempts of `source` that it brought too."""
+    counts = Counter[int]()
+    for heir, pks in _shared_since(source):
+        owners = StoredAttempt.objects.filter(pk__in=pks).values_list("import_id", flat=True)
+        counts[heir] += list(owners).count(source.pk)
+    return counts
 
 
 def hand_over(source: Import) -> None:

@@ -192,7 +192,7 @@ class _Sender(NamedTuple):
 
     def find_imports(self, table: NewTable) -> Iterator[EarlierImport]:
         replies = self._replies(
-            "overlaps", table.values, lambda part: NewTable(list(part), table.known)
+            "overlaps", table.values, lambda part: msgspec.structs.replace(table, values=list(part))
         )
         for reply in replies:
             yield from msgspec.convert(reply, EarlierImports).results

@@ -100,6 +100,8 @@ def test_a_key_that_only_sends_reads_no_table_but_one_whose_row_it_knows(load):
     assert api.get("overlaps", cursor=found["cursor"]).json()["results"][0][2:] == [known, False]
     for asker, cursor in ((api, ""), (api, "x" + found["cursor"]), (stranger, found["cursor"])):
         assert asker.get("overlaps", cursor=cursor).status_code == 400
+    asked = stranger.post("overlaps", {"values": [], "grown_from": found["cursor"]})
+    assert asked.status_code == 400
 
 
 def test_rows_with_a_time_are_never_taken_for_anonymous_ones(load):
@@ -131,6 +133,34 @@ def test_part_of_a_table_that_had_grown_waits_for_a_choice(load):
     assert (load(grown[:11]).exit_code, stored()) == (1, sorted(grown))
     load(grown[:11], "--overlap", "replace")
     assert stored() == sorted(grown[:11])
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "renamed.csv"])
+def test_replacing_a_table_takes_the_rows_that_were_added_to_it_too(load, name):
+    other = ["elsewhere,1,True"]
+    load(TEN)
+    load([*TEN, "new,1,True"], name=name)
+    load(other)
+    load([*TEN, "new,1,True", "newer,1,True"], name=name)
+    assert "removes 3 attempts" in load(TEN[:9], name=name).stderr
+    load(TEN[:9], "--overlap", "replace", name=name)
+    assert stored() == sorted(TEN[:9] + other)
+    undo_import(Import.objects.latest("pk"))
+    assert stored() == sorted([*TEN, "new,1,True", "newer,1,True", *other])
+
+
+def test_replacing_a_table_leaves_the_runs_that_were_imported_with_it(load, tmp_path):
+    load(TEN)
+    load(["elsewhere,1,True"], str(tmp_path / "runs.csv"), name="other.csv")
+    load([*TEN, "collected,1,True"], name="all.csv")
+    load(TEN[:9], "--overlap", "replace")
+    assert stored() == sorted([*TEN[:9], "elsewhere,1,True", "collected,1,True"])
+
+
+def test_replacing_removes_no_row_that_another_file_of_the_import_has(load, tmp_path):
+    load(TEN, name="whole.csv")
+    load(TEN[:9], str(tmp_path / "whole.csv"), "--overlap", "replace", name="cut.csv")
+    assert stored() == sorted(TEN)
 
 
 @pytest.mark.parametrize("name", ["first.csv", "renamed.csv"])

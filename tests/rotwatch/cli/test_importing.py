@@ -96,4 +96,6 @@ def test_a_table_larger_than_any_request_is_known_again_over_http(tmp_path, tabl
         assert "default: 400 created" in run(table("\n".join(rows)), *remote).stdout
         grown = table("\r\n".join([*rows, "new,1,false"]))
         assert "default: 1 created, 0 updated, 400 unchanged" in run(grown, *remote).stdout
-        assert "--overlap replace" in run(table("\n".join(rows[:-5])), *remote).stderr
+        cut = table("\n".join(rows[:-5]))
+        assert "removes 6 attempts" in run(cut, *remote).stderr
+        assert "6 withdrawn" in run(cut, *remote, "--overlap", "replace").stdout
