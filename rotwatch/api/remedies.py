@@ -14,6 +14,7 @@ from ingest.api.base import KeyedView
 from ingest.api.errors import ApiError
 from ingest.api.schema import documented
 from ingest.models import Scope
+from ingest.storage.store import find_attempt
 from ingest.storage.table import pks_by_key
 from rotwatch.analysis.compare.remedies import Observed, observe_remedies
 from rotwatch.analysis.trials.report import TrialReport
@@ -132,9 +133,12 @@ class BudgetPreviewView(KeyedView):
     def get(self, request: Request) -> Response:
         self.refuse_other_parameters("without")
         ids = set(request.query_params.getlist("without"))
-        pks = pks_by_key(self.project, [id for id in ids if "\0" not in id])
-        if not ids or len(pks) < len(ids):
-            raise ApiError.bad_field("without", "Expected the id of a stored attempt in each.")
+        if not ids:
+            raise ApiError.bad_field("without", "Required: the id of an attempt.")
+        for id in ids:
+            if find_attempt(self.project, id) is None:
+                raise ApiError.bad_field("without", f"No attempt has the id {id[:100]!r}.")
+        pks = pks_by_key(self.project, ids)
         return Response(BudgetChanges(services.preview_deletion(self.project, pks)))
 
 

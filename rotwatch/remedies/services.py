@@ -32,7 +32,6 @@ from rotwatch.columns.arrays import Columns
 from rotwatch.columns.loader import load_columns
 from rotwatch.remedies.models import SetBudget, TrialPlan
 
-MODELS_LISTED = 8
 _DELETED: dict[str, Any] = {"deleted": True, "stopped": True, "decision": ""}
 # A project's generation, revision and budget share. It changes with every write.
 _State = tuple[str, int, float]
@@ -216,7 +215,7 @@ def _budget_changes(project: Project, name: str, **changes: Any) -> list[BudgetC
 
 def budget_changes(project: Project, remaining: Columns, share: float) -> list[BudgetChange]:
     """Returns how the measured budgets would move with only these attempts, and this share."""
-    models = [None, *load_columns(project).model.commonest(MODELS_LISTED)]
+    models = [None, *load_columns(project).model.commonest(MAX_MODELS)]
     budgets = {model: budget_for(project, model) for model in models}
     trials, changes = assess_trials(remaining, _plans(project)), []
     for model, before in budgets.items():

@@ -78,6 +78,13 @@ def test_deleting_the_attempts_behind_a_budget_says_so_first(project):
     )
 
 
+def test_the_warning_covers_a_model_that_many_others_outnumber(project):
+    store_a_budget_of_64k(project)
+    doomed = load_columns(project).pk[load_columns(project).assigned == 128_000]
+    store_records(project, [{"model": f"busy{n % 9}"} for n in range(9 * 400)])
+    assert deletion_warning(project, doomed).endswith(" m.")
+
+
 def test_a_second_trial_is_refused_beside_its_field(editor):
     editor.post(URL, START)
     reply = editor.post(URL, START)
