@@ -14,8 +14,6 @@ from ingest.models import Scope
 from ingest.record.overlap import AnonymousRows, EarlierImports, NewTable
 from ingest.storage.overlap import find_imports, read_rows
 
-_FOREIGN_CURSOR = "Expected a cursor that this route gave."
-
 
 class Overlaps(KeyedView):
     scopes = {"GET": [Scope.READ, Scope.INGEST], "POST": [Scope.INGEST]}
@@ -33,10 +31,7 @@ class Overlaps(KeyedView):
         table: NewTable = self.json_body(NewTable)
         source = joined_import(self, current_limits(), begin=False)
         others = self.project.imports.exclude(pk=source.pk if source else 0)
-        try:
-            return Response(EarlierImports(find_imports(self.project, others, table)))
-        except BadSignature:
-            raise ApiError.bad_field("grown_from", _FOREIGN_CURSOR) from None
+        return Response(EarlierImports(find_imports(self.project, others, table)))
 
     @documented(
         "read_overlap",
@@ -49,4 +44,4 @@ class Overlaps(KeyedView):
         try:
             return Response(read_rows(self.project, request.query_params.get("cursor", "")))
         except BadSignature:
-            raise ApiError.bad_field("cursor", _FOREIGN_CURSOR) from None
+            raise ApiError.bad_field("cursor", "Expected one that this route gave.") from None

@@ -27,6 +27,8 @@ _CHUNK_BYTES = 4 * MIB
 _SPOOL_IN_MEMORY = 8 * MIB
 _WRITE_BYTES = 65_536
 _MOST_BAD_ROWS = 100
+# Room for the " (2)" that tells files of one name apart.
+_TURN_LENGTH = 10
 _encode_into = msgspec.json.Encoder().encode_into
 _decode = msgspec.json.Decoder(Attempt).decode
 
@@ -146,7 +148,7 @@ def run_import(
                 if bad and not partial:
                     summary.withheld += good
                     continue
-                if undecided := matcher.match(_storable(source.name, limits)):
+                if undecided := matcher.match():
                     summary.overlaps.append((source.name, undecided))
                     continue
                 summary.documents_by_format[source.format] += 1
@@ -179,8 +181,7 @@ def _spool(
 ) -> tuple[int, int]:
     """Writes the good rows, and shows `matcher` the anonymous ones. Counts the good and the bad."""
     good = bad = 0
-    lines, name = bytearray(), _storable(document.name, limits)
-    matcher.begin()
+    lines, name = bytearray(), matcher.begin(_storable(document.name, limits))
 
     def note(attempt: Attempt) -> None:
         # Tells the tables of one import apart when a later one is compared with them.
@@ -212,7 +213,7 @@ def _spool(
 def _storable(path: str, limits: Limits) -> str:
     """Returns a file's name with its folder's, and nothing of where that lies."""
     name = "/".join(PurePath(path).parts[-2:])
-    return "".join(filter(str.isprintable, name))[-limits.max_text_length :]
+    return "".join(filter(str.isprintable, name))[-(limits.max_text_length - _TURN_LENGTH) :]
 
 
 def _chunks(attempts: Iterable[tuple[Attempt, int]]) -> Iterator[list[Attempt]]:

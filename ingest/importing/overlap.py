@@ -5,6 +5,8 @@ grown is recognised by holding every row of an earlier one. Any other overlap ma
 second run of the same tasks, and only a person can say which.
 """
 
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
@@ -12,15 +14,23 @@ from typing import NamedTuple
 from ingest.importing.row_pairs import Likeness, Row, RowPairs
 from ingest.record import Attempt
 from ingest.record.ids import values_hash
-from ingest.record.overlap import Choice, EarlierImport, EarlierTables, NewTable, Overlap
+from ingest.record.overlap import (
+    Choice,
+    EarlierImport,
+    EarlierTables,
+    NewTable,
+    Overlap,
+    result_hash,
+)
 
 _ROWS_A_WRITE = 2_000
 _ROWS_A_QUESTION = 200_000
 
 
-class _EarlierTable(NamedTuple):
-    made_by: EarlierImport
+class _Table(NamedTuple):
     name: str
+    # None for one of this import's own files.
+    made_by: EarlierImport | None
 
 
 class TableMatcher:
@@ -35,37 +45,47 @@ class TableMatcher:
         self._earlier, self._choice, self._on_progress = earlier, choice, on_progress
         self._pairs, self._numbers = RowPairs(), count(1)
         self._imports_read: set[int] = set()
-        self._tables: dict[int, _EarlierTable] = {}
+        self._tables: dict[int, _Table] = {}
         self._own_by_content: dict[int, int] = {}
-        self.begin()
+        self._files = Counter[str]()
+        self.begin("")
 
     def close(self) -> None:
         self._pairs.close()
 
-    def begin(self) -> None:
+    def begin(self, file: str) -> str:
+        """Starts a table. Returns its name, which no other table of the import has."""
+        self._files[file] += 1
+        turn = self._files[file]
+        self._name = file if turn == 1 else f"{file} ({turn})"
         self._pairs.new = next(self._numbers)
         self._unwritten: list[Row] = []
         self._rows = self._content = 0
+        return self._name
 
     def add(self, attempt: Attempt) -> None:
-        values = values_hash(attempt)
+        values, result = values_hash(attempt), result_hash(attempt)
         self._rows += 1
         # A sum, so that the order of the rows does not matter.
-        self._content += hash(f"{values}{attempt.passed}")
-        self._unwritten.append((self._pairs.new, str(attempt.id), values, attempt.passed))
+        self._content += hash(f"{values}{result}")
+        self._unwritten.append((self._pairs.new, str(attempt.id), values, result, True))
         if len(self._unwritten) == _ROWS_A_WRITE:
             self._write()
 
-    def match(self, name: str) -> Overlap | None:
+    def match(self) -> Overlap | None:
         """Finds the rows' stored ids, or returns the overlap on which somebody must decide."""
         if not self._rows:
             return None
         self._write()
         self._pairs.forget_pairs()
         if original := self._own_by_content.get(self._content):
-            self._pairs.pair(original, any_outcome=False)
-        elif (tables := self._earlier_tables(name)) and (undecided := self._pair(name, tables)):
-            return undecided
+            self._pairs.pair(original, any_result=False)
+        elif tables := self._candidates():
+            if undecided := self._pair(tables):
+                return undecided
+            # Files of one import are runs of their own, unless they go back to one earlier table.
+            if self._pairs.count_pairs():
+                self._tables[self._pairs.new] = _Table(self._name, None)
         self._pairs.take_paired_ids()
         self._own_by_content.setdefault(self._content, self._pairs.new)
         return None
@@ -84,15 +104,15 @@ class TableMatcher:
         return renamed
 
     def removed_ids(self) -> Iterator[str]:
-        """Yields the ids of the rows that replaced tables had, and their replacements lack."""
+        """Yields the ids of the rows that replaced tables had, and no table of the import has."""
         return self._pairs.removed_ids(list(self._own_by_content.values()))
 
     def _write(self) -> None:
         self._pairs.add(self._unwritten)
         self._unwritten.clear()
 
-    def _earlier_tables(self, name: str) -> list[int]:
-        """Reads each import that shares a row with the table. Returns all that are candidates."""
+    def _candidates(self) -> list[int]:
+        """Reads each import that shares a row with the table. Returns the tables to compare."""
         if self._earlier is None:
             return []
         found: dict[int, EarlierImport] = {}
@@ -104,71 +124,104 @@ class TableMatcher:
         return [
             number
             for number, table in self._tables.items()
-            if not table.made_by.resumed or table.name == name
+            if not self._is_resumed(number) or table.name == self._name
         ]
 
     def _read(self, earlier: EarlierTables, made_by: EarlierImport) -> None:
-        numbers: dict[str, int] = {}
-        cursor: str | None = made_by.cursor
+        numbers = defaultdict[str, int](self._numbers.__next__)
+        cursor = made_by.cursor
         while cursor:
             page = earlier.read_rows(cursor)
-            for row in page.results:
-                if row.table not in numbers:
-                    numbers[row.table] = next(self._numbers)
-            self._pairs.add((numbers[r.table], r.id, r.values, r.passed) for r in page.results)
+            self._pairs.add(
+                (numbers[row.table], row.id, row.values, row.result, row.removable)
+                for row in page.results
+            )
             cursor = page.cursor
             self._on_progress()
-        self._tables |= {number: _EarlierTable(made_by, name) for name, number in numbers.items()}
+        self._pairs.drop_repeats(numbers.values())
+        self._tables |= {number: _Table(name, made_by) for name, number in numbers.items()}
         self._imports_read.add(made_by.number)
 
-    def _pair(self, name: str, tables: list[int]) -> Overlap | None:
+    def _pair(self, tables: list[int]) -> Overlap | None:
         pairs = self._pairs
         # Rows stored under their own id came from these very bytes, so they are settled.
-        unsettled = self._rows - pairs.pair_same_ids(tables)
-        paired = 0
-        contained = [each for each in pairs.likeness(tables) if each.agreeing == each.rows]
-        for each in sorted(contained, key=lambda e: (e.rows, self._recency(e)), reverse=True):
-            paired += pairs.pair_whole(each)
-        if self._choice == "add":
-            if paired < unsettled:
-                pairs.forget_pairs()
+        pairs.pair_same_ids(tables)
+        if pairs.count_pairs() == self._rows and self._choice != "replace":
             return None
-        replaced: list[int] = []
-        while alike := pairs.likeness(tables):
-            closest = max(alike, key=lambda each: self._rank(name, each))
-            # A few rows that are left over may resemble an unrelated table by chance.
-            few = closest.shared < min(paired, closest.rows / 2)
-            if few and not self._tables[closest.table].made_by.grown:
-                break
-            paired += pairs.pair(closest.table, any_outcome=True)
-            replaced.append(closest.table)
-        superseded = set(replaced).union(*(self._additions(each, name) for each in replaced))
-        if replaced and self._choice is None:
-            removed = sum(map(pairs.count_unpaired, superseded))
-            return Overlap(self._tables[replaced[0]].name, paired, removed)
-        for table in superseded:
-            pairs.remove_unpaired(table)
+        self._pair_contained(tables)
+        replaced = self._pair_overlapping([each for each in tables if self._tables[each].made_by])
+        if not replaced:
+            return None
+        if self._choice == "add":
+            pairs.forget_pairs()
+            pairs.pair_same_ids(tables)
+            self._pair_contained(list(filter(self._is_namesake, tables)))
+            return None
+        shared = pairs.count_paired(replaced)
+        pairs.unpair_blanked()
+        if self._choice is None:
+            names = dict.fromkeys(self._tables[each].name for each in replaced)
+            return Overlap(" and ".join(names), shared, pairs.count_removable(replaced))
+        pairs.remove_unpaired(replaced)
         return None
 
-    def _additions(self, original: int, new_name: str) -> Iterator[int]:
-        """Yields the tables of the rows that later imports added to a table as it grew."""
-        assert self._earlier
-        made_by, name = self._tables[original]
-        for later in self._earlier.find_imports(NewTable([], grown_from=made_by.cursor)):
-            if later.resumed:
-                continue
-            if later.number not in self._imports_read:
-                self._read(self._earlier, later)
-            for number, table in self._tables.items():
-                # A file of another name may be a run of its own, or a collection of runs.
-                if table.made_by.number == later.number and table.name in (name, new_name):
-                    yield number
+    def _pair_contained(self, tables: list[int]) -> None:
+        """Pairs the tables of which the new one holds every row."""
+        contained = [
+            (self._is_namesake(each.table), each.rows, self._recency(each.table), each.table)
+            for each in self._pairs.likeness(tables)
+            if each.agreeing == each.rows
+            # Any run of the same tasks would fill in a table that waits for its outcomes.
+            and not (self._choice == "add" and each.pending and not self._is_namesake(each.table))
+        ]
+        for *_, table in sorted(contained, reverse=True):
+            self._pairs.pair_whole(table)
 
-    def _rank(self, name: str, likeness: Likeness) -> tuple[object, ...]:
-        """Ranks by shared rows. Runs of the same tasks tie, and then name and outcomes decide."""
-        is_namesake = self._tables[likeness.table].name == name
-        return likeness.shared, is_namesake, likeness.agreeing, self._recency(likeness)
+    def _pair_overlapping(self, tables: list[int]) -> list[int]:
+        """Pairs the tables that the new one would replace, and returns them."""
+        pairs, replaced = self._pairs, list[int]()
+        while alike := self._replaceable(tables):
+            closest = max(alike, key=self._rank).table
+            pairs.pair(closest, any_result=True)
+            replaced.append(closest)
+        versions = filter(self._is_namesake, pairs.tables_with_pairs().intersection(tables))
+        return [*replaced, *(each for each in sorted(versions) if pairs.count_removable([each]))]
 
-    def _recency(self, likeness: Likeness) -> tuple[int, str]:
-        table = self._tables[likeness.table]
-        return table.made_by.number, table.name
+    def _replaceable(self, tables: list[int]) -> list[Likeness]:
+        """Returns the tables that the unpaired rows resemble by more than chance."""
+        paired, related = self._pairs.count_pairs(), self._pairs.tables_with_pairs()
+        is_later_version = any(
+            self._is_namesake(each) and not self._is_resumed(each) for each in related
+        )
+
+        def resembles(other: Likeness) -> bool:
+            if other.table in related:
+                is_own = not is_later_version or self._is_namesake(other.table)
+                return is_own or other.shared >= other.rows / 2
+            # A run that grows comes to cover the tasks of other runs.
+            return not is_later_version and other.shared >= min(paired, other.rows / 2)
+
+        return list(filter(resembles, self._pairs.likeness(tables)))
+
+    def _rank(self, other: Likeness) -> tuple[object, ...]:
+        """Ranks by name, then by the share of rows in common, then by their results."""
+        is_half = other.shared >= min(other.rows, self._rows) / 2
+        return (
+            is_half and self._is_namesake(other.table),
+            other.shared / (other.rows + self._rows - other.shared),
+            other.agreeing,
+            self._recency(other.table),
+        )
+
+    def _is_namesake(self, table: int) -> bool:
+        """Whether the names agree, in the folder too if both have one."""
+        one, other = f"/{self._name}", f"/{self._tables[table].name}"
+        return one.endswith(other) or other.endswith(one)
+
+    def _is_resumed(self, table: int) -> bool:
+        made_by = self._tables[table].made_by
+        return made_by is not None and made_by.resumed
+
+    def _recency(self, table: int) -> tuple[float, str]:
+        name, made_by = self._tables[table]
+        return made_by.number if made_by else math.inf, name

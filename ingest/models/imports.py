@@ -51,6 +51,8 @@ class SharedAttempts(models.Model):
     source = models.ForeignKey(Import, models.CASCADE, related_name="shared")
     # A JSON list, compressed: a folder that is imported every hour repeats nearly all of it.
     row_ids = models.BinaryField()
+    # The file that held them, if they are rows with no time or run.
+    table = models.TextField(blank=True, default="")
 
     def __str__(self) -> str:
         return str(self.source)

@@ -4,10 +4,19 @@ A row with no id, time or run is known only by its values.
 """
 
 from collections.abc import Callable, Iterable
+from hashlib import blake2b
+from operator import attrgetter
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
+
+from ingest.record import FIELDS, Attempt
+
+_compared = attrgetter(
+    *(name for name in FIELDS if name not in ("id", "occurred_at", "source_file"))
+)
+_encode = msgspec.json.Encoder(order="sorted").encode
 
 Choice = Literal["replace", "add"]
 ValuesHash = Annotated[
@@ -20,25 +29,24 @@ class NewTable(msgspec.Struct):
 
     values: list[ValuesHash]
     known: Annotated[list[int], Meta(description="Numbers of imports to leave out.")] = []
-    grown_from: Annotated[
-        str | None, Meta(description="An import's cursor: finds those that hold all its rows too.")
-    ] = None
 
 
 class AnonymousRow(msgspec.Struct, array_like=True, frozen=True, gc=False):
     table: str
     id: str
     values: ValuesHash
-    passed: bool | None
+    result: Annotated[str | None, Meta(description="A hash of the rest; null without an outcome.")]
+    removable: Annotated[bool, Meta(description="Whether a table that lacks it may replace it.")]
 
 
 class EarlierImport(msgspec.Struct):
-    """An import that stored a row with the values of one in the new table."""
+    """An import that brought a row with the values of one in the new table."""
 
     number: int
-    grown: Annotated[bool, Meta(description="Whether it added to a table before it.")]
     resumed: Annotated[bool, Meta(description="Whether it is the one that asks, begun again.")]
-    cursor: Annotated[str, Meta(description="Where its rows begin.")]
+    cursor: Annotated[
+        str | None, Meta(description="Where its rows begin; null if later imports hold its tables.")
+    ]
 
 
 class EarlierImports(msgspec.Struct):
@@ -63,3 +71,10 @@ class Overlap(msgspec.Struct):
     earlier: str
     shared: int
     removed: int
+
+
+def result_hash(attempt: Attempt) -> str | None:
+    """Hashes all that a row says, such as its outcome and cost. None if it has no outcome yet."""
+    if attempt.passed is None:
+        return None
+    return blake2b(_encode(_compared(attempt)), digest_size=6).hexdigest()

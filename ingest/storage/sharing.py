@@ -1,36 +1,37 @@
 """Attempts that several imports brought. Each stays until the last of those is undone."""
 
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from ingest.models import Import, ReplacedAttempt, SharedAttempts, StoredAttempt
+from ingest.record import Attempt
+from ingest.record.ids import is_anonymous
 from ingest.storage import table
 
 _CHUNK_ROWS = 900
 
 
-def record_shared(source: Import, keys: Collection[str]) -> None:
+def record_shared(source: Import, attempts: Iterable[Attempt]) -> None:
     """Notes that `source` brought these attempts, which another import had stored unchanged."""
-    if keys:
+    keys_by_table = defaultdict[str, set[str]](set)
+    for attempt in attempts:
+        name = attempt.source_file if is_anonymous(attempt) else None
+        keys_by_table[name or ""].add(str(attempt.id))
+    for name, keys in keys_by_table.items():
         pks = sorted(table.pks_by_key(source.project, keys))
-        source.shared.create(row_ids=zlib.compress(msgspec.json.encode(pks)))
+        source.shared.create(table=name, row_ids=zlib.compress(msgspec.json.encode(pks)))
+
+
+def row_ids(record: SharedAttempts) -> list[int]:
+    return msgspec.json.decode(zlib.decompress(record.row_ids), type=list[int])
 
 
 def staying_after_undo(source: Import) -> set[int]:
     """Returns the row ids of the attempts that a later import brought too."""
     return {pk for _, pks in _shared_since(source) for pk in pks}
-
-
-def count_shared(source: Import) -> Counter[int]:
-    """Counts, for each later import, the attempts of `source` that it brought too."""
-    counts = Counter[int]()
-    for heir, pks in _shared_since(source):
-        owners = StoredAttempt.objects.filter(pk__in=pks).values_list("import_id", flat=True)
-        counts[heir] += list(owners).count(source.pk)
-    return counts
 
 
 def hand_over(source: Import) -> None:
@@ -57,6 +58,6 @@ def _shared_since(source: Import) -> Iterator[tuple[int, list[int]]]:
     later = SharedAttempts.objects.filter(source__project=source.project, source__gt=source)
     for pk in list(later.order_by("source_id", "pk").values_list("pk", flat=True)):
         for record in later.filter(pk=pk):
-            pks = msgspec.json.decode(zlib.decompress(record.row_ids), type=list[int])
+            pks = row_ids(record)
             for start in range(0, len(pks), _CHUNK_ROWS):
                 yield record.source_id, pks[start : start + _CHUNK_ROWS]

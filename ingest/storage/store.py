@@ -52,8 +52,8 @@ def store(
         table.update(project, revision, [current[key] for key in changed])
         if source:
             _record_import(source, counts, [stored[key] for key in changed])
-            others = (key for key in stored if current[key][IMPORT] not in (None, source.pk))
-            record_shared(source, list(others))
+            others = {key for key in stored if current[key][IMPORT] not in (None, source.pk)}
+            record_shared(source, (each for each in attempts if each.id in others))
     return counts
 
 

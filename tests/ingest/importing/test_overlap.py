@@ -11,7 +11,7 @@ from ingest.models import Import, Project, StoredAttempt
 from ingest.record.ids import values_hash
 from ingest.storage import overlap as stored_rows
 from ingest.storage.removal import undo_import
-from ingest.storage.store import store
+from ingest.storage.store import set_verdicts, store
 from rotwatch.cli.group import rotwatch
 from tests.support.api import Api, attempt
 
@@ -97,11 +97,9 @@ def test_a_key_that_only_sends_reads_no_table_but_one_whose_row_it_knows(load):
     known, unknown = (values_hash(attempt(task_id=task)) for task in ("t0", "x"))
     assert api.post("overlaps", {"values": [unknown]}).json() == {"results": []}
     [found] = api.post("overlaps", {"values": [known]}).json()["results"]
-    assert api.get("overlaps", cursor=found["cursor"]).json()["results"][0][2:] == [known, False]
+    assert api.get("overlaps", cursor=found["cursor"]).json()["results"][0][2] == known
     for asker, cursor in ((api, ""), (api, "x" + found["cursor"]), (stranger, found["cursor"])):
         assert asker.get("overlaps", cursor=cursor).status_code == 400
-    asked = stranger.post("overlaps", {"values": [], "grown_from": found["cursor"]})
-    assert asked.status_code == 400
 
 
 def test_rows_with_a_time_are_never_taken_for_anonymous_ones(load):
@@ -181,3 +179,98 @@ def test_nothing_stays_of_two_undone_imports_that_wrote_by_turns(project, step):
     for source in (watch, other)[::step]:
         undo_import(source)
     assert not project.attempts.exists()
+
+
+def revised(rng, rows, fresh):
+    """The rows after one of the things that people do to a table, and whether it only grew."""
+    place = rng.randrange(len(rows))
+    task, size, passed = rows[place].split(",")
+    edit = rng.choice(["grow", "grow", "sort", "cut", "flip", "resize"])
+    if edit in ("grow", "sort"):
+        return (rows + fresh, True) if edit == "grow" else (rng.sample(rows, len(rows)), True)
+    changed = {
+        "cut": [],
+        "flip": [f"{task},{size},{passed != 'True'}"],
+        "resize": [f"{task},{int(size) + 1},{passed}"],
+    }
+    return rows[:place] + changed[edit] + rows[place + 1 :], False
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_runs_of_the_same_tasks_stay_equal_to_their_files_through_any_edits(load, tmp_path, seed):
+    rng = random.Random(seed)
+
+    def drawn(first, count):
+        return [f"t{n},8000,{rng.random() < 0.6}" for n in range(first, first + count)]
+
+    files = {name: drawn(0, 12) for name in ("a.csv", "b.csv")}
+    for name, rows in files.items():
+        load(rows, "--overlap", "add", name=name)
+    for step in range(8):
+        name, before = rng.choice(list(files)), stored()
+        files[name], only_grew = revised(rng, files[name], drawn(len(files[name]), 7))
+        others = [str(tmp_path / each) for each in files if each != name and rng.random() < 0.5]
+        # The header differs, since a file that returns to its earlier bytes is taken for a copy.
+        saved = {"name": name, "header": HEADER + " " * (step + 1)}
+        assert load(files[name], *others, **saved).exit_code == (0 if only_grew else 1)
+        if not only_grew:
+            assert stored() == before
+            load(files[name], *others, "--overlap", "replace", **saved)
+        assert stored() == sorted(files["a.csv"] + files["b.csv"])
+
+
+@pytest.mark.parametrize("choice", ["add", "replace"])
+def test_a_choice_that_is_always_passed_does_not_touch_a_run_that_only_grew(load, choice):
+    first, second = ([f"t{n},8000,{passed}" for n in range(4)] for passed in (False, True))
+    load(first, name="first.csv")
+    load(second[:2], "--overlap", "add")
+    load(second, "--overlap", choice)
+    assert stored() == sorted(first + second)
+
+
+def test_a_run_with_the_same_outcomes_at_other_costs_waits_for_a_choice(load):
+    header = f"{HEADER},cost_usd,composition.diff,files_patched,tags.team"
+    monday, tuesday = ([f"{row},{cost},700,a.py,é" for row in TEN] for cost in (0.1, 2))
+    load(monday, header=header)
+    assert "10 unchanged" in load(monday[::-1], header=header).stdout
+    assert load(tuesday, header=header).exit_code == 1
+    load(tuesday, "--overlap", "add", header=header)
+    assert sorted(StoredAttempt.objects.values_list("cost_usd", flat=True)) == [0.1] * 10 + [2] * 10
+
+
+def test_the_question_counts_what_replacing_then_removes(load):
+    rows = [f"t{n},8000,True" for n in range(6)]
+    load(rows)
+    project = Project.objects.get(slug="default")
+    set_verdicts(project, [(project.attempts.get(task_id="t5").key, {"passed": False})])
+    edited = ["t0,8000,", *rows[1:3]]
+    assert "removes 3 attempts" in load(edited).stderr
+    assert "3 withdrawn" in load(edited, "--overlap", "replace").stdout
+    assert stored() == ["t0,8000,None", *rows[1:3], "t5,8000,False"]
+    assert load(edited, end="\r\n").exit_code == 0
+
+
+def test_files_of_one_name_in_one_import_stay_apart(load, tmp_path):
+    for model, passed in (("m1", True), ("m2", False)):
+        (tmp_path / model / "eval").mkdir(parents=True)
+        (tmp_path / model / "eval/runs.csv").write_text(f"{HEADER}\na,1,{passed}\nb,1,{passed}")
+    CliRunner().invoke(rotwatch, ["import", str(tmp_path)])
+    load(["a,1,True"], "--overlap", "replace", name="m1/eval/runs.csv")
+    assert stored() == ["a,1,False", "a,1,True", "b,1,False"]
+
+
+def test_rows_of_several_files_that_were_stored_without_names_are_never_removed(load, tmp_path):
+    load(["other,1,True"], name="other.csv")
+    undo_import(Import.objects.get())
+    load(TEN, str(tmp_path / "other.csv"))
+    StoredAttempt.objects.update(source_file=None)
+    load([*TEN, "new,1,True"], "--overlap", "replace")
+    assert stored() == sorted([*TEN, "new,1,True", "other,1,True"])
+
+
+def test_only_the_last_version_of_a_table_that_grows_daily_is_read(load):
+    for days in range(1, 5):
+        load(TEN[: 2 * days])
+    api = Api(Project.objects.get(slug="default"))
+    found = api.post("overlaps", {"values": [values_hash(attempt(task_id="t0"))]}).json()
+    assert [bool(each["cursor"]) for each in found["results"]] == [False, False, False, True]
