@@ -10,9 +10,9 @@ from ingest.models import Import, Project, ReplacedAttempt, StoredAttempt
 from ingest.record import FLAGS
 from ingest.record.merging import VERSION_COLUMNS, Version
 from ingest.storage import table
-from ingest.storage.sharing import hand_over
+from ingest.storage.sharing import hand_over, renumber
 from ingest.storage.threads import undo_threads
-from ingest.storage.withdrawing import WITHDRAWN
+from ingest.storage.withdrawing import FORMER_PK, WITHDRAWN
 
 _CHUNK_ROWS = 900
 
@@ -69,6 +69,8 @@ def _bring_back_withdrawn(source: Import, revision: int) -> int:
     present = table.versions_by_key(source.project, gone)
     versions = [_as_version(_values(gone[key])) for key in gone if key not in present]
     table.insert(source.project, revision, versions)
+    former = {key: each.row[FORMER_PK] for key, each in gone.items() if FORMER_PK in each.row}
+    renumber(source.project, former)
     return len(versions)
 
 
@@ -113,7 +115,7 @@ def _forget(source: Import) -> None:
             if before is None or before.import_id in (source.pk, each.replaced_by_id):
                 each.delete()
             else:
-                marks = {WITHDRAWN: True} if WITHDRAWN in each.row else {}
+                marks = {name: each.row[name] for name in each.row.keys() & {WITHDRAWN, FORMER_PK}}
                 each.row, each.import_id = before.row | marks, before.import_id
                 each.save(update_fields=["row", "import_id"])
     source.replaced.all().delete()

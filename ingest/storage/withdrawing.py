@@ -10,6 +10,8 @@ from ingest.storage import table
 # Marks the kept version of an attempt that an import removed, rather than replaced.
 WITHDRAWN = "withdrawn"
 _CHUNK_ROWS = 900
+# The row id that it had, by which other imports say that they brought it too.
+FORMER_PK = "former_pk"
 
 
 def withdraw(
@@ -23,10 +25,12 @@ def withdraw(
         if due_withdrawals(project, chunk):
             with table.locked(project, deleting=True):
                 due = due_withdrawals(project, chunk)
-                removed += StoredAttempt.objects.filter(project=project, key__in=due).delete()[0]
+                rows = StoredAttempt.objects.filter(project=project, key__in=due)
+                pks = dict(rows.values_list("key", "pk"))
+                removed += rows.delete()[0]
                 changes.report_deleted(project, "attempt", due)
                 if source:
-                    _keep_for_undo(source, due)
+                    _keep_for_undo(source, due, pks)
     return removed
 
 
@@ -35,8 +39,9 @@ def due_withdrawals(project: Project, chunk: dict[str, Withdrawal]) -> dict[str,
     return {key: version for key, version in stored.items() if chunk[key].applies_to(version)}
 
 
-def _keep_for_undo(source: Import, due: dict[str, list[object]]) -> None:
+def _keep_for_undo(source: Import, due: dict[str, list[object]], pks: dict[str, int]) -> None:
     for key, version in due.items():
-        row = dict(zip(VERSION_COLUMNS[:IMPORT], version, strict=False)) | {WITHDRAWN: True}
+        row = dict(zip(VERSION_COLUMNS[:IMPORT], version, strict=False))
+        row |= {WITHDRAWN: True, FORMER_PK: pks[key]}
         kept = {"import_id": version[IMPORT], "row": row}
         ReplacedAttempt.objects.update_or_create(replaced_by=source, key=key, defaults=kept)
