@@ -7,7 +7,7 @@ second run of the same tasks, and only a person can say which.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
@@ -148,14 +148,17 @@ class TableMatcher:
         pairs.pair_same_ids(tables)
         if pairs.count_pairs() == self._rows and self._choice != "replace":
             return None
-        self._pair_contained(tables)
+        namesakes = list(filter(self._is_namesake, tables))
+        self._pair_contained(namesakes, tables)
+        if self._choice == "add":
+            # A table of another name is taken for this one only if nothing is left over.
+            if pairs.count_pairs() < self._rows:
+                pairs.forget_pairs()
+                pairs.pair_same_ids(tables)
+                self._pair_contained(namesakes, [])
+            return None
         replaced = self._pair_overlapping([each for each in tables if self._tables[each].made_by])
         if not replaced:
-            return None
-        if self._choice == "add":
-            pairs.forget_pairs()
-            pairs.pair_same_ids(tables)
-            self._pair_contained(list(filter(self._is_namesake, tables)))
             return None
         shared = pairs.count_paired(replaced)
         pairs.unpair_blanked()
@@ -165,17 +168,23 @@ class TableMatcher:
         pairs.remove_unpaired(replaced)
         return None
 
-    def _pair_contained(self, tables: list[int]) -> None:
-        """Pairs the tables of which the new one holds every row."""
+    def _pair_contained(self, namesakes: list[int], tables: list[int]) -> None:
+        """Pairs the tables of which the new one holds every row, those of its name first."""
+        self._pair_whole(each for each in self._pairs.likeness(namesakes) if each.is_contained)
+        alike = self._pairs.likeness(tables)
+        # Any run of the same tasks would fill in a table that waits for its outcomes.
         contained = [
-            (self._is_namesake(each.table), each.rows, self._recency(each.table), each.table)
-            for each in self._pairs.likeness(tables)
-            if each.agreeing == each.rows
-            # Any run of the same tasks would fill in a table that waits for its outcomes.
-            and not (self._choice == "add" and each.pending and not self._is_namesake(each.table))
+            each
+            for each in alike
+            if each.is_contained and not (self._choice == "add" and each.pending)
         ]
-        for *_, table in sorted(contained, reverse=True):
-            self._pairs.pair_whole(table)
+        # A corrected table may hold a smaller run, and yet be more like its own earlier version.
+        rivals = (e.agreeing + self._is_namesake(e.table) for e in alike if not e.is_contained)
+        self._pair_whole(contained, least=max(rivals, default=0))
+
+    def _pair_whole(self, tables: Iterable[Likeness], least: int = 0) -> None:
+        in_order = sorted(tables, key=lambda e: (e.rows, self._recency(e.table)), reverse=True)
+        self._pairs.pair_whole([each.table for each in in_order], least)
 
     def _pair_overlapping(self, tables: list[int]) -> list[int]:
         """Pairs the tables that the new one would replace, and returns them."""
@@ -207,7 +216,8 @@ class TableMatcher:
         """Ranks by name, then by the share of rows in common, then by their results."""
         is_half = other.shared >= min(other.rows, self._rows) / 2
         return (
-            is_half and self._is_namesake(other.table),
+            # A harness may write every run under one name.
+            1 + other.agreeing / other.shared if is_half and self._is_namesake(other.table) else 0,
             other.shared / (other.rows + self._rows - other.shared),
             other.agreeing,
             self._recency(other.table),

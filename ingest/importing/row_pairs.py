@@ -73,6 +73,10 @@ class Likeness(NamedTuple):
     agreeing: int
     pending: int
 
+    @property
+    def is_contained(self) -> bool:
+        return self.agreeing == self.rows
+
 
 class RowPairs:
     """Tables are known by number. `new` is the one whose rows are being paired."""
@@ -109,13 +113,19 @@ class RowPairs:
         for statement in (_PAIR_EQUAL, _PAIR_PENDING, _PAIR_ANY)[: 3 if any_result else 2]:
             self._database.execute(statement, {"new": self.new, "table": table})
 
-    def pair_whole(self, table: int) -> None:
-        """Pairs all of a table's rows with agreeing ones, or else none."""
-        self._run("SAVEPOINT whole")
-        self.pair(table, any_result=False)
-        if self._count(f"SELECT count(*) FROM unpaired WHERE source IN {_TABLES}", [table]):
-            self._run("ROLLBACK TO whole")
-        self._run("RELEASE whole")
+    def pair_whole(self, tables: Iterable[int], least: int) -> None:
+        """Pairs all or none of each table's rows, and none at all if that makes under `least`."""
+        before = self.count_pairs()
+        self._run("SAVEPOINT tables")
+        for table in tables:
+            self._run("SAVEPOINT one")
+            self.pair(table, any_result=False)
+            if self._count(f"SELECT count(*) FROM unpaired WHERE source IN {_TABLES}", [table]):
+                self._run("ROLLBACK TO one")
+            self._run("RELEASE one")
+        if self.count_pairs() - before < least:
+            self._run("ROLLBACK TO tables")
+        self._run("RELEASE tables")
 
     def unpair_blanked(self) -> None:
         """Parts rows that have lost their outcome from the stored ones, which would keep it."""
@@ -129,7 +139,7 @@ class RowPairs:
 
     def likeness(self, tables: Collection[int]) -> list[Likeness]:
         """Leaves out the tables whose unpaired rows have none in common with the new one's."""
-        return list(map(Likeness._make, self._run(_LIKENESS, tables)))
+        return list(map(Likeness._make, self._run(_LIKENESS, tables))) if tables else []
 
     def tables_with_pairs(self) -> set[int]:
         return {table for (table,) in self._run("SELECT DISTINCT source FROM partners")}
@@ -153,10 +163,10 @@ class RowPairs:
         )
 
     def take_paired_ids(self) -> None:
-        """Gives each new row its partner's id. A partner whose result that changes is used up."""
+        """Gives each new row its partner's id. A partner that this changes is used up."""
         self._run(
-            "DELETE FROM rows WHERE rowid IN"
-            " (SELECT row FROM partners WHERE new_result IS NOT NULL AND result IS NOT new_result)"
+            "DELETE FROM rows WHERE rowid IN (SELECT row FROM partners"
+            " WHERE new_result IS NOT NULL AND result IS NOT new_result AND id != new_id)"
         )
         self._run(
             "UPDATE rows SET derived_id = id, id = old FROM pairs"

@@ -44,7 +44,7 @@ def _context(page: Page) -> dict[str, Any]:
     known = page.counted.model.commonest(100)
     models = page.query.filters.get("model", ())
     in_view = models[0] and page.project.counted_as(models[0]) if len(models) == 1 else None
-    shown = ["", *known[: _MODELS_LISTED], *chosen, *planned, in_view or ""]
+    shown = ["", *known[:_MODELS_LISTED], *chosen, *planned, in_view or ""]
     budgets = [
         (model, services.budget_for(page.project, model or None), chosen.get(model))
         for model in dict.fromkeys(shown)

@@ -22,7 +22,6 @@ TEN = [f"t{number // 2},8000,{number % 3 > 0}" for number in range(10)]
 @pytest.fixture(params=["in one part", "in many parts"])
 def load(request, db, tmp_path, monkeypatch):
     if request.param == "in many parts":
-        monkeypatch.setenv("ROTWATCH_MAX_REQUEST_RECORDS", "3")
         monkeypatch.setattr(stored_rows, "_PAGE_ROWS", 2)
         monkeypatch.setattr(matching, "_ROWS_A_QUESTION", 3)
         monkeypatch.setattr(matching, "_ROWS_A_WRITE", 4)
@@ -274,3 +273,51 @@ def test_only_the_last_version_of_a_table_that_grows_daily_is_read(load):
     api = Api(Project.objects.get(slug="default"))
     found = api.post("overlaps", {"values": [values_hash(attempt(task_id="t0"))]}).json()
     assert [bool(each["cursor"]) for each in found["results"]] == [False, False, False, True]
+
+
+@pytest.mark.parametrize("order", [(2, 0), (0, 2)])
+def test_undoing_a_replacement_and_the_first_version_leaves_the_grown_table(load, order):
+    grown = [*TEN, "new,1,True"]
+    load(TEN)
+    load(grown)
+    load(grown[5:], "--overlap", "replace")
+    imports = list(Import.objects.order_by("pk"))
+    for position in order:
+        undo_import(imports[position])
+    assert stored() == sorted(grown)
+    undo_import(imports[1])
+    assert stored() == []
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "renamed.csv"])
+def test_a_corrected_table_is_not_taken_for_a_smaller_run_that_it_holds(load, name):
+    corrected = [*TEN[:9], "t4,8000,True"]
+    load(TEN)
+    for copy in ("smoke.csv", "copy.csv"):
+        load(TEN[:6], "--overlap", "add", name=copy)
+    assert load(corrected, name=name).exit_code == 1
+    load(corrected, "--overlap", "replace", name=name)
+    assert stored() == sorted(corrected + TEN[:6])
+
+
+def test_a_folder_with_a_table_and_its_corrected_copy_counts_it_once(load, tmp_path):
+    corrected = [*TEN[:9], "t4,8000,True"]
+    load(TEN, name="v1.csv")
+    load(corrected, "--overlap", "replace", name="v2.csv")
+    for _ in range(2):
+        assert CliRunner().invoke(rotwatch, ["import", str(tmp_path)]).exit_code == 0
+        assert stored() == sorted(corrected)
+
+
+def test_of_several_runs_under_one_name_the_one_with_the_same_outcomes_is_replaced(load):
+    first, second = [f"t{n},1,{n > 1}" for n in range(4)], [f"t{n},1,True" for n in range(6)]
+    load(first)
+    load(second, "--overlap", "add")
+    load(second[:4], "--overlap", "replace")
+    assert stored() == sorted(first + second[:4])
+
+
+def test_a_new_run_may_hold_a_smaller_one_of_another_name(load):
+    load(TEN[:2], name="smoke.csv")
+    load(TEN, "--overlap", "add")
+    assert stored() == sorted(TEN[:2] + TEN)
