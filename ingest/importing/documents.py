@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, tzinfo
-from itertools import chain, islice
+from itertools import chain
 from pathlib import PurePath
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import msgspec
 
+from ingest.chunks import chunked
 from ingest.formats.base import Document, FormatError, Unreadable
 from ingest.importing.checking import Refusal, check_document
 from ingest.importing.overlap import TableMatcher
@@ -27,8 +28,6 @@ _CHUNK_BYTES = 4 * MIB
 _SPOOL_IN_MEMORY = 8 * MIB
 _WRITE_BYTES = 65_536
 _MOST_BAD_ROWS = 100
-# Room for the " (2)" that tells files of one name apart.
-_TURN_LENGTH = 10
 _encode_into = msgspec.json.Encoder().encode_into
 _decode = msgspec.json.Decoder(Attempt).decode
 
@@ -109,7 +108,15 @@ def run_import(
     threads: list[ThreadRecord] = []
     file_of_thread: dict[str, str] = {}
     withdrawals: list[Withdrawal] = []
+    files_named = Counter[str]()
     matcher = TableMatcher(earlier_tables, overlap, lambda: on_progress(summary))
+
+    def table_name(path: str) -> str:
+        """Returns a name for a file's rows that no other file of the import has."""
+        name = _storable(path, limits)
+        files_named[name] += 1
+        turn = files_named[name]
+        return name if turn == 1 else _storable(f"{path} ({turn})", limits)
 
     def send_threads(least_calls: int) -> None:
         if thread_destination and sum(len(each.calls) for each in threads) >= least_calls:
@@ -137,6 +144,7 @@ def run_import(
                     threads.append(thread)
                     file_of_thread[thread.id] = source.name
                     send_threads(_CHUNK_CALLS)
+            matcher.begin(table_name(source.name))
             with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
                 try:
                     good, bad = _spool(source, spool, matcher, summary, limits, zone, on_progress)
@@ -165,8 +173,9 @@ def run_import(
             on_progress(summary)
         send_threads(1)
         due = chain(withdrawals, (Withdrawal(id, graded=True) for id in matcher.removed_ids()))
-        while withdraw and (part := list(islice(due, CHUNK_ATTEMPTS))):
-            summary.withdrawn += withdraw(part)
+        if withdraw:
+            for part in chunked(due, CHUNK_ATTEMPTS):
+                summary.withdrawn += withdraw(part)
     return summary
 
 
@@ -181,11 +190,11 @@ def _spool(
 ) -> tuple[int, int]:
     """Writes the good rows, and shows `matcher` the anonymous ones. Counts the good and the bad."""
     good = bad = 0
-    lines, name = bytearray(), matcher.begin(_storable(document.name, limits))
+    lines = bytearray()
 
     def note(attempt: Attempt) -> None:
         # Tells the tables of one import apart when a later one is compared with them.
-        attempt.source_file = attempt.source_file or name
+        attempt.source_file = attempt.source_file or matcher.name
         matcher.add(attempt)
 
     for result in check_document(document, limits, zone, note):
@@ -213,7 +222,7 @@ def _spool(
 def _storable(path: str, limits: Limits) -> str:
     """Returns a file's name with its folder's, and nothing of where that lies."""
     name = "/".join(PurePath(path).parts[-2:])
-    return "".join(filter(str.isprintable, name))[-(limits.max_text_length - _TURN_LENGTH) :]
+    return "".join(filter(str.isprintable, name))[-limits.max_text_length :]
 
 
 def _chunks(attempts: Iterable[tuple[Attempt, int]]) -> Iterator[list[Attempt]]:

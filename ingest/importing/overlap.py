@@ -6,22 +6,15 @@ second run of the same tasks, and only a person can say which.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
 from ingest.importing.row_pairs import Likeness, Row, RowPairs
 from ingest.record import Attempt
-from ingest.record.ids import values_hash
-from ingest.record.overlap import (
-    Choice,
-    EarlierImport,
-    EarlierTables,
-    NewTable,
-    Overlap,
-    result_hash,
-)
+from ingest.record.ids import result_hash, values_hash
+from ingest.record.overlap import Choice, EarlierImport, EarlierTables, NewTable, Overlap
 
 _ROWS_A_WRITE = 2_000
 _ROWS_A_QUESTION = 200_000
@@ -47,21 +40,16 @@ class TableMatcher:
         self._imports_read: set[int] = set()
         self._tables: dict[int, _Table] = {}
         self._own_by_content: dict[int, int] = {}
-        self._files = Counter[str]()
         self.begin("")
 
     def close(self) -> None:
         self._pairs.close()
 
-    def begin(self, file: str) -> str:
-        """Starts a table. Returns its name, which no other table of the import has."""
-        self._files[file] += 1
-        turn = self._files[file]
-        self._name = file if turn == 1 else f"{file} ({turn})"
+    def begin(self, name: str) -> None:
+        self.name = name
         self._pairs.new = next(self._numbers)
         self._unwritten: list[Row] = []
         self._rows = self._content = 0
-        return self._name
 
     def add(self, attempt: Attempt) -> None:
         values, result = values_hash(attempt), result_hash(attempt)
@@ -85,7 +73,7 @@ class TableMatcher:
                 return undecided
             # Files of one import are runs of their own, unless they go back to one earlier table.
             if self._pairs.count_pairs():
-                self._tables[self._pairs.new] = _Table(self._name, None)
+                self._tables[self._pairs.new] = _Table(self.name, None)
         self._pairs.take_paired_ids()
         self._own_by_content.setdefault(self._content, self._pairs.new)
         return None
@@ -124,7 +112,7 @@ class TableMatcher:
         return [
             number
             for number, table in self._tables.items()
-            if not self._is_resumed(number) or table.name == self._name
+            if not self._is_resumed(number) or table.name == self.name
         ]
 
     def _read(self, earlier: EarlierTables, made_by: EarlierImport) -> None:
@@ -225,7 +213,7 @@ class TableMatcher:
 
     def _is_namesake(self, table: int) -> bool:
         """Whether the names agree, in the folder too if both have one."""
-        one, other = f"/{self._name}", f"/{self._tables[table].name}"
+        one, other = f"/{self.name}", f"/{self._tables[table].name}"
         return one.endswith(other) or other.endswith(one)
 
     def _is_resumed(self, table: int) -> bool:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ingest.chunks import chunked
+
 _SCHEMA = """
 CREATE TABLE rows (source INT, id TEXT, hash TEXT, result TEXT, removable INT, derived_id TEXT);
 CREATE INDEX rows_in_order ON rows (source);
@@ -100,8 +102,7 @@ class RowPairs:
 
     def hashes(self, at_a_time: int) -> Iterator[list[str]]:
         found = self._run("SELECT hash FROM rows WHERE source = :new")
-        while part := {hash for _, (hash,) in zip(range(at_a_time), found, strict=False)}:
-            yield list(part)
+        return (list({hash for (hash,) in part}) for part in chunked(found, at_a_time))
 
     def pair_same_ids(self, tables: Collection[int]) -> None:
         self._index()

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import msgspec
 from django.utils import timezone
 
+from ingest.chunks import chunked
 from ingest.formats.otlp.facts import Fact
 from ingest.formats.otlp.joining import Claim, join, standing
 from ingest.formats.otlp.reasons import Reason, explain, problem_text
@@ -24,7 +25,7 @@ from ingest.metrics import count_attempts
 from ingest.models import Project
 from ingest.otlp import sql
 from ingest.otlp.models import Receiver, Trace
-from ingest.otlp.waiting import MOST_LINKED_TRACES, MOST_SPANS, Batch, chunked, trace_id
+from ingest.otlp.waiting import MOST_LINKED_TRACES, MOST_SPANS, Batch, trace_id
 from ingest.record import Attempt
 from ingest.record.receipts import Stored
 from ingest.record.validation import validate

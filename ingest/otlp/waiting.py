@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import chain
-from typing import TypeVar
 
 import msgspec
 from django.utils import timezone
 
+from ingest.chunks import chunked
 from ingest.formats.otlp.facts import Fact, digest, links
 from ingest.models import Project
 from ingest.otlp import sql
@@ -20,8 +20,6 @@ MOST_SPANS = 100_000
 MOST_LINKED_TRACES = 1_000
 _CHUNK = 900
 
-Item = TypeVar("Item")
-
 
 class Held(msgspec.Struct, omit_defaults=True):
     facts: list[Fact] = []
@@ -30,11 +28,6 @@ class Held(msgspec.Struct, omit_defaults=True):
 
 
 _decode = msgspec.json.Decoder(Held).decode
-
-
-def chunked(items: Iterable[Item], size: int = _CHUNK) -> Iterator[list[Item]]:
-    items = list(items)
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def trace_id(row_id: str) -> str:

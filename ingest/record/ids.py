@@ -7,14 +7,18 @@ import sqlite3
 import uuid
 from datetime import datetime
 from hashlib import blake2b
+from operator import attrgetter
 
 import msgspec
 
-from ingest.record import Attempt
+from ingest.record import FIELDS, Attempt
 from ingest.record.times import to_microseconds
 
 _TWINS_IN_MEMORY = 100_000
 _encode = msgspec.json.Encoder(order="sorted").encode
+_stated_fields = attrgetter(
+    *(name for name in FIELDS if name not in ("id", "occurred_at", "source_file"))
+)
 
 
 def is_anonymous(attempt: Attempt) -> bool:
@@ -48,6 +52,13 @@ def fingerprint(attempt: Attempt, time: datetime | None, digest: str | None) -> 
 def values_hash(attempt: Attempt) -> str:
     """Hashes an anonymous row alike in whichever file it stands."""
     return fingerprint(attempt, None, None)
+
+
+def result_hash(attempt: Attempt) -> str | None:
+    """Hashes all that a row says, such as its outcome and cost. None if it has no outcome yet."""
+    if attempt.passed is None:
+        return None
+    return blake2b(_encode(_stated_fields(attempt)), digest_size=6).hexdigest()
 
 
 class IdSource:

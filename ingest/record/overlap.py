@@ -4,19 +4,10 @@ A row with no id, time or run is known only by its values.
 """
 
 from collections.abc import Callable, Iterable
-from hashlib import blake2b
-from operator import attrgetter
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
-
-from ingest.record import FIELDS, Attempt
-
-_compared = attrgetter(
-    *(name for name in FIELDS if name not in ("id", "occurred_at", "source_file"))
-)
-_encode = msgspec.json.Encoder(order="sorted").encode
 
 Choice = Literal["replace", "add"]
 ValuesHash = Annotated[
@@ -71,10 +62,3 @@ class Overlap(msgspec.Struct):
     earlier: str
     shared: int
     removed: int
-
-
-def result_hash(attempt: Attempt) -> str | None:
-    """Hashes all that a row says, such as its outcome and cost. None if it has no outcome yet."""
-    if attempt.passed is None:
-        return None
-    return blake2b(_encode(_compared(attempt)), digest_size=6).hexdigest()

@@ -13,9 +13,10 @@ from django.core import signing
 from django.db.models import Min, QuerySet
 from django.utils import timezone
 
+from ingest.chunks import chunked
 from ingest.models import Import, Project, SharedAttempts, StoredAttempt
 from ingest.record import Attempt
-from ingest.record.ids import fingerprint, values_hash
+from ingest.record.ids import fingerprint, result_hash, values_hash
 from ingest.record.merging import IMPORT, KEY, LOCKED, VERSION_COLUMNS
 from ingest.record.overlap import (
     AnonymousRow,
@@ -23,7 +24,6 @@ from ingest.record.overlap import (
     EarlierImport,
     EarlierTables,
     NewTable,
-    result_hash,
 )
 from ingest.record.rows import POSITION, from_row
 from ingest.record.times import to_microseconds
@@ -33,7 +33,6 @@ from ingest.storage.table import one_moment
 _DERIVED_ID = re.compile(r"([0-9a-f]{24})(?:-[0-9]+)?")
 _CLOCK_SKEW = timedelta(minutes=5)
 _PAGE_ROWS = 5_000
-_PKS_A_QUERY = 900
 _FILE = POSITION["source_file"]
 _TABLE_NAME = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|xlsx)(\.gz)?$", re.IGNORECASE)
 
@@ -108,10 +107,8 @@ def read_rows(project: Project, cursor: str) -> AnonymousRows:
     place = place._replace(first_pk=rows[-1][1][-1] + 1) if rows else place
     records = made_by.shared.exclude(table="").order_by("pk")
     while len(rows) < _PAGE_ROWS and (record := records.filter(pk__gt=place.shared_after).first()):
-        pks = row_ids(record)
-        for start in range(0, len(pks), _PKS_A_QUERY):
-            part = stored.filter(pk__in=pks[start : start + _PKS_A_QUERY])
-            rows += ((record.table, row) for row in part)
+        for pks in chunked(row_ids(record)):
+            rows += ((record.table, row) for row in stored.filter(pk__in=pks))
         place = place._replace(shared_after=record.pk)
     # Rows without a file's name cannot be told from those of the import's other files.
     is_one_file = ", " not in made_by.source and bool(_TABLE_NAME.search(made_by.source))

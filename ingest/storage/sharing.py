@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from ingest.chunks import chunked
 from ingest.models import Import, Project, ReplacedAttempt, SharedAttempts, StoredAttempt
 from ingest.record import Attempt
 from ingest.record.ids import is_anonymous
 from ingest.storage import table
 from ingest.storage.withdrawing import FORMER_PK
-
-_CHUNK_ROWS = 900
 
 
 def record_shared(source: Import, attempts: Iterable[Attempt]) -> None:
@@ -22,7 +21,8 @@ def record_shared(source: Import, attempts: Iterable[Attempt]) -> None:
         name = attempt.source_file if is_anonymous(attempt) else None
         keys_by_table[name or ""].add(str(attempt.id))
     for name, keys in keys_by_table.items():
-        source.shared.create(table=name, row_ids=_packed(table.pks_by_key(source.project, keys)))
+        pks = table.pks_by_key(source.project, keys).values()
+        source.shared.create(table=name, row_ids=_packed(pks))
 
 
 def row_ids(record: SharedAttempts) -> list[int]:
@@ -31,10 +31,7 @@ def row_ids(record: SharedAttempts) -> list[int]:
 
 def renumber(project: Project, former_pks: dict[str, int]) -> None:
     """Points the notes at the new rows of attempts that were withdrawn, and are stored again."""
-    keys, moved = list(former_pks), dict[int, int]()
-    for start in range(0, len(keys), _CHUNK_ROWS):
-        rows = project.attempts.filter(key__in=keys[start : start + _CHUNK_ROWS])
-        moved |= {former_pks[key]: pk for key, pk in rows.values_list("key", "pk")}
+    moved = {former_pks[key]: pk for key, pk in table.pks_by_key(project, former_pks).items()}
     records = SharedAttempts.objects.filter(source__project=project)
     for pk in list(records.values_list("pk", flat=True)) if moved else ():
         pks = row_ids(records.get(pk=pk))
@@ -78,6 +75,5 @@ def _shared_since(source: Import) -> Iterator[tuple[int, list[int]]]:
     later = SharedAttempts.objects.filter(source__project=source.project, source__gt=source)
     for pk in list(later.order_by("source_id", "pk").values_list("pk", flat=True)):
         for record in later.filter(pk=pk):
-            pks = row_ids(record)
-            for start in range(0, len(pks), _CHUNK_ROWS):
-                yield record.source_id, pks[start : start + _CHUNK_ROWS]
+            for pks in chunked(row_ids(record)):
+                yield record.source_id, pks

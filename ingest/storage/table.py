@@ -87,8 +87,8 @@ def versions_by_key(project: Project, keys: Collection[str]) -> dict[str, Versio
     return {row[0]: list(row) for row in _by_key(project, keys, _listed(VERSION_COLUMNS))}
 
 
-def pks_by_key(project: Project, keys: Collection[str]) -> list[int]:
-    return [pk for (pk,) in _by_key(project, keys, "id")]
+def pks_by_key(project: Project, keys: Collection[str]) -> dict[str, int]:
+    return dict(_by_key(project, keys, _listed(("key", "id"))))
 
 
 def _by_key(project: Project, keys: Collection[str], columns: str) -> list[Any]:

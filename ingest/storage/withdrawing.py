@@ -25,9 +25,8 @@ def withdraw(
         if due_withdrawals(project, chunk):
             with table.locked(project, deleting=True):
                 due = due_withdrawals(project, chunk)
-                rows = StoredAttempt.objects.filter(project=project, key__in=due)
-                pks = dict(rows.values_list("key", "pk"))
-                removed += rows.delete()[0]
+                pks = table.pks_by_key(project, due)
+                removed += StoredAttempt.objects.filter(pk__in=pks.values()).delete()[0]
                 changes.report_deleted(project, "attempt", due)
                 if source:
                     _keep_for_undo(source, due, pks)

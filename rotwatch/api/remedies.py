@@ -14,7 +14,6 @@ from ingest.api.base import KeyedView
 from ingest.api.errors import ApiError
 from ingest.api.schema import documented
 from ingest.models import Scope
-from ingest.storage.store import find_attempt
 from ingest.storage.table import pks_by_key
 from rotwatch.analysis.compare.remedies import Observed, observe_remedies
 from rotwatch.analysis.trials.report import TrialReport
@@ -135,11 +134,10 @@ class BudgetPreviewView(KeyedView):
         ids = set(request.query_params.getlist("without"))
         if not ids:
             raise ApiError.bad_field("without", "Required: the id of an attempt.")
-        for id in ids:
-            if find_attempt(self.project, id) is None:
-                raise ApiError.bad_field("without", f"No attempt has the id {id[:100]!r}.")
-        pks = pks_by_key(self.project, ids)
-        return Response(BudgetChanges(services.preview_deletion(self.project, pks)))
+        pks = pks_by_key(self.project, [id for id in ids if "\0" not in id])
+        if unknown := ids - pks.keys():
+            raise ApiError.bad_field("without", f"No attempt has the id {min(unknown)[:100]!r}.")
+        return Response(BudgetChanges(services.preview_deletion(self.project, [*pks.values()])))
 
 
 class TrialsView(_ValidatingView):
